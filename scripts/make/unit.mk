@@ -1,0 +1,27 @@
+# Criterion tests, under ASan and UBSan. UNIT=elf builds and runs tests/unit/elf alone.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_SOURCES := $(sort $(wildcard tests/unit/*.c tests/unit/support/*.c tests/unit/$(or $(UNIT),*)/*.c))
+UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+SANITIZED_OBJECTS = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out user/cli/main.c,$(SOURCES)) $(GENERATED_SOURCES))
+UNIT_PROGRAM := $(BUILD)/unit-tests$(UNIT:%=-%)
+
+.PHONY: test-unit
+.SECONDEXPANSION:
+
+$(BUILD)/sanitized/%.o: %.c | $$(GENERATED)
+	@echo "  CC    $< (sanitized)"
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(PROJECT_FLAGS) -Itests/unit $(WARNINGS) $(SANITIZE) -MD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/libpf2.a: $$(SANITIZED_OBJECTS)
+	$(Q)rm -f $@ && $(AR) rcsTP $@ $^
+
+$(UNIT_PROGRAM): $(UNIT_OBJECTS) $(BUILD)/sanitized/libpf2.a
+	@echo "  LINK  $@"
+	$(Q)$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcriterion
+
+# Without abort_on_error a leak leaves the exit status at 0.
+test-unit: $(UNIT_PROGRAM) ## run the unit tests (UNIT=folder for one folder)
+	ASAN_OPTIONS=abort_on_error=1 $(UNIT_PROGRAM) $(UNIT_FLAGS)
+
+-include $(shell find $(BUILD)/sanitized -name '*.d' 2>/dev/null)

@@ -1,0 +1,136 @@
+/*
+ * What a recording holds, as plain data. Whether a figure came from probes or from sampling makes no difference here.
+ *
+ * Times are nanoseconds of CLOCK_MONOTONIC. `process` and `thread` are ids, from 1, that a session never uses twice.
+ * `stack` comes from store_intern_stack; 0 is the empty stack. The numbers of the enums are part of the format.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A figure that cannot be had. */
+#define FIGURE_UNKNOWN INT64_C(-1)
+
+enum figure_method {
+    METHOD_NONE = 0,
+    METHOD_SAMPLED = 1,
+    METHOD_PROBES = 2,
+    METHOD_MIXED = METHOD_SAMPLED | METHOD_PROBES,
+};
+
+/* One program run by one pid: exec begins another process. Any text but `command` may be NULL. */
+struct process_event {
+    uint32_t id;
+    int32_t pid, parent_pid;
+    const char *command;
+    const char *ruby_version;
+    const char *directory; /* its working directory, against which relative source paths resolve */
+    const char *cgroup, *container_id, *pod_uid, *systemd_unit;
+    int64_t start, end; /* as far as this recording saw it */
+    int64_t allocated_objects;
+    enum figure_method gvl_method, gc_method;
+};
+
+struct thread_event {
+    uint32_t id, process;
+    int32_t tid;      /* 0 for an M:N thread */
+    const char *name; /* may be NULL */
+    bool is_ruby;     /* false for a native thread, which has CPU samples and no spans */
+    bool is_main;
+    int64_t start, end;
+    int64_t gvl_acquisitions, gvl_longest_wait;
+};
+
+enum stack_flag {
+    STACK_TRUNCATED = 1 << 0,         /* the Ruby stack lacks its root end */
+    STACK_UNRESOLVED = 1 << 1,        /* a Ruby frame has no name */
+    STACK_NATIVE_INCOMPLETE = 1 << 2, /* the native unwind stopped before the thread's first frame */
+    STACK_CLASS_MISSING = 1 << 3,     /* a method has its bare name because its class could not be read */
+};
+
+enum sample_kind {
+    SAMPLE_CPU = 0,   /* weight: nanoseconds on a CPU */
+    SAMPLE_GC = 1,    /* weight: CPU nanoseconds in the collections that the stack set off */
+    SAMPLE_ALLOC = 2, /* weight: objects, estimated */
+};
+
+struct sample_event {
+    enum sample_kind kind;
+    uint32_t thread, stack;
+    uint32_t flags; /* enum stack_flag */
+    int64_t time, weight;
+};
+
+enum thread_state {
+    THREAD_RUNNING = 0,      /* with the GVL */
+    THREAD_RUNNING_FREE = 1, /* without it */
+    THREAD_GVL_WAIT = 2,
+    THREAD_BLOCKED = 3, /* with the GVL if `gvl_held` > 0 */
+    THREAD_GC = 4,
+};
+
+/*
+ * A stretch of one thread's life in one state and stack. A thread's spans tile its life, but may come in any order.
+ * `duration` is the weight of the metric wall. Probes can find GVL time that no tick saw: that comes in a span whose
+ * duration is 0. Over a process and a whole recording, `gvl_blame` sums to `gvl_wait`.
+ */
+struct span_event {
+    uint32_t thread, stack;
+    uint32_t flags; /* enum stack_flag */
+    enum thread_state state;
+    uint32_t lock;  /* the thread's Ractor, whose GVL it uses: 1 for the main one */
+    uint32_t ticks; /* how many ticks saw it so; 0 if it is known because the process did not run */
+    int64_t start, duration;
+    int64_t gvl_held, gvl_wait, gvl_blame;
+};
+
+/* One wait for the GVL, or one hold of it, of a millisecond or more: for the timeline, not for totals. */
+struct gvl_event {
+    uint32_t thread, lock;
+    uint32_t stack; /* of a wait; may be 0 */
+    bool is_wait;
+    int64_t start, duration;
+};
+
+/* One GC cycle, or several if they fell between two looks at the VM's counters. */
+struct gc_event {
+    uint32_t process;
+    uint32_t thread, stack; /* what set it off; 0 if that was not seen */
+    uint32_t minor, major;  /* cycles that began; both 0 for the rest of one that began before */
+    uint32_t compactions;
+    const char *reason;           /* GC.latest_gc_info's gc_by of the last cycle; may be NULL */
+    const char *major_by;         /* NULL unless the last cycle was major; it speaks for that one cycle */
+    bool is_exact;                /* `start` comes from a probe */
+    int64_t start, end;           /* lazy and incremental steps included */
+    int64_t cpu, mark, sweep;     /* CPU time */
+    int64_t pause, longest_pause; /* wall time */
+};
+
+/* What was lost before it could be stored. */
+enum loss_kind {
+    LOSS_SAMPLES_RING = 0,  /* CPU samples: the ring buffer was full */
+    LOSS_SAMPLES_QUEUE = 1, /* CPU samples: naming or the disk fell behind */
+    LOSS_TICKS = 2,         /* looks at a thread, for either reason; its last known state stands in */
+    LOSS_PROBE_EVENTS = 3,
+    LOSS_ALLOC_SAMPLES = 4,
+    LOSS_PROCESSES = 5,  /* Ruby processes that were refused, or were past the limit */
+    LOSS_STARTUP_NS = 6, /* CPU time that processes born during the recording used before they were found */
+    LOSS_KINDS,
+};
+
+/* Something that a reader of the figures should know: why one is missing, or that a rate was lowered. */
+struct note_event {
+    uint32_t process;  /* 0 for the whole recording */
+    const char *topic; /* "gvl", "gvl_acquisitions", "gc", "alloc", "native", "kernel", "tick", "refused" */
+    const char *text;
+};
+
+/* How a recording was made. */
+struct recording_event {
+    int64_t start;
+    int64_t unix_start; /* the same moment, in nanoseconds since 1970 */
+    int64_t period;     /* between CPU samples */
+    const char *host;
+    bool has_cpu, has_wall, has_gvl, has_gc, has_alloc, has_native, has_kernel;
+};

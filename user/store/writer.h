@@ -1,0 +1,54 @@
+/*
+ * Writes a recording. One thread at a time may use a writer.
+ *
+ * The first failure (a full disk, say) is logged and kept: later calls do nothing and return it again, and what was
+ * committed stays readable. So a caller may check store_commit alone.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "event/event.h"
+#include "event/frame.h"
+
+struct store_writer;
+
+/*
+ * Begins a recording that takes the name `path` at its first commit, with mode 0600 and the given owner. Fails now if
+ * it could not be written there. With a NULL path it lives in memory, for a reader to take over.
+ */
+int store_create(const char *path, uid_t owner, gid_t group, struct store_writer **out);
+
+/* Comes before any other event. */
+int store_put_recording(struct store_writer *writer, const struct recording_event *recording);
+
+/* Each replaces what was put under the same id. A commit must hold the processes and threads that its events name. */
+int store_put_process(struct store_writer *writer, const struct process_event *process);
+int store_put_thread(struct store_writer *writer, const struct thread_event *thread);
+
+/* Gives the id of a stack, root first. Equal stacks get equal ids. The frames need not outlive the call. */
+int store_intern_stack(struct store_writer *writer, struct frame *const *frames, size_t count, uint32_t *stack);
+
+/* Gives the id in `writer` of a stack that was interned in `from`. */
+int store_copy_stack(struct store_writer *writer, const struct store_writer *from, uint32_t from_stack,
+                     uint32_t *stack);
+
+int store_add_sample(struct store_writer *writer, const struct sample_event *sample);
+
+/* A span that only continues its thread's last one is merged into it, so an idle thread costs one row. */
+int store_add_span(struct store_writer *writer, const struct span_event *span);
+
+int store_add_gvl(struct store_writer *writer, const struct gvl_event *interval);
+int store_add_gc(struct store_writer *writer, const struct gc_event *cycle);
+int store_add_loss(struct store_writer *writer, enum loss_kind kind, uint64_t count);
+
+/* Replaces the note of the same process and topic. */
+int store_put_note(struct store_writer *writer, const struct note_event *note);
+
+/* Makes all that was added survive a kill -9. `end` is the time up to which the recording is complete. */
+int store_commit(struct store_writer *writer, int64_t end);
+
+/* Marks the recording as ended cleanly, leaves it as one file and frees the writer. Without a commit, leaves no file.
+ */
+int store_close(struct store_writer *writer);
