@@ -1,0 +1,40 @@
+/*
+ * An output file that appears whole or not at all:
+ *
+ *     struct outfile file;
+ *     TRY(outfile_open(&file, path, 0644, OUTFILE_SAME_OWNER, OUTFILE_SAME_GROUP));
+ *     int error = write_things(file.stream);
+ *     return outfile_finish(&file, error);
+ *
+ * It is written beside `path` under a temporary name, and renamed. Until then an existing file stays as it was. The
+ * rename replaces a symbolic link at `path` and never follows it; root also refuses a link among the directories that
+ * another user could have planted to send it where that user may not write.
+ *
+ * NULL, "-" and /dev/stdout mean standard output. These, /dev/stderr, /dev/fd/N, and character devices and FIFOs such
+ * as /dev/null are written in place. Every function logs the cause of its failure.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#define OUTFILE_SAME_OWNER ((uid_t)-1)
+#define OUTFILE_SAME_GROUP ((gid_t)-1)
+
+struct outfile {
+    FILE *stream;
+    char *path;         /* for messages */
+    const char *name;   /* in `directory` */
+    int directory;      /* -1 if it is written in place */
+    char temporary[32]; /* in `directory`; "" once it has been renamed */
+};
+
+/* The umask applies to `mode`. */
+int outfile_open(struct outfile *file, const char *path, mode_t mode, uid_t owner, gid_t group);
+
+/* Gives the file its name now, and leaves it open. */
+int outfile_publish(struct outfile *file);
+
+/* Closes the file, and gives it its name unless `error` < 0 or a write failed. Returns the first error. */
+int outfile_finish(struct outfile *file, int error);

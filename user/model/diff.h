@@ -1,0 +1,39 @@
+/*
+ * Two profiles side by side. Frames match by name (and under --lines by file and line, less the directories that
+ * differ between deploys and gem versions). `before` is scaled to the duration of `after`, so the two compare directly.
+ */
+#pragma once
+
+#include "model/view.h"
+
+enum diff_side {
+    DIFF_BEFORE,
+    DIFF_AFTER,
+};
+
+struct diff_weights {
+    int64_t self[2], total[2]; /* by enum diff_side */
+};
+
+struct diff_node {
+    struct diff_weights weights;
+    uint32_t first_child, next_sibling; /* 0 for none. Siblings are sorted by label */
+};
+
+struct diff {
+    enum metric metric;
+    double scale;        /* what `before` was multiplied by */
+    int64_t duration[2]; /* by enum diff_side */
+
+    VEC(struct view_frame) frames; /* `function` means nothing here */
+    struct diff_weights *by_frame; /* one for each frame; recursion counts once */
+    struct trie stacks;            /* the union of both call trees; its values index `frames` */
+    struct diff_node *nodes;       /* one for each stack; node 0 is the root */
+
+    struct intern strings;
+};
+
+/* The profiles are not needed afterwards. */
+int diff_build(struct diff *diff, const struct profile *before, const struct profile *after,
+               const struct view_options *options);
+void diff_release(struct diff *diff);

@@ -1,0 +1,24 @@
+/* pprof with more choices than the table of formats gives: for pushes and scrapes. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "model/view.h"
+
+/* Zeroed, these give every recorded metric in one part, with no limits. */
+struct pprof_options {
+    struct view_options view; /* its metric is the default sample type; --lines makes no difference */
+    unsigned metrics;         /* a bit for each enum metric to write */
+    bool no_thread_labels;    /* leaves out pid, tid and thread, so equal stacks of different threads merge */
+    const bool *processes;    /* a flag for each of the profile's processes: which to write */
+
+    /* A profile past either limit is split into parts that each stand alone, and sum to the whole. */
+    size_t max_samples;
+    size_t max_bytes; /* before gzip */
+    size_t max_depth; /* a deeper stack keeps its leaf end, under [truncated] */
+};
+
+/* Takes one gzipped part, which lasts for the call. A negative errno stops the rest. */
+typedef int pprof_sink(void *context, const void *bytes, size_t size);
+
+/* Gives at least one part, even if there are no samples. */
+int pprof_encode(const struct profile *profile, const struct pprof_options *options, pprof_sink *sink, void *context);
