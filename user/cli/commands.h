@@ -1,0 +1,12 @@
+/* The table of commands. Each is defined in the file of its name; options.h says how. */
+#pragma once
+
+#include "cli/options.h"
+
+#define DEFAULT_COMMAND "record"
+
+/* In the order of --help, ended by NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none of that name. */
+const struct command *command_find(const char *name);

@@ -1,0 +1,113 @@
+/* Finds the command, parses its options, runs it, and turns its result into the exit status. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/help.h"
+
+static bool is_word(const char *argument, const char *word)
+{
+    return argument && strcmp(argument, word) == 0;
+}
+
+/* Were one closed, the first file that we open would take its place, and messages would be written into it. */
+static void open_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) != fd)
+            exit(EXIT_FAILURE);
+}
+
+static void prepare_process(const struct command *command, struct inherited *inherited)
+{
+    inherited_save(inherited);
+
+    /* A descriptor for each CPU, process and probe soon passes the usual soft limit of 1024. */
+    struct rlimit descriptors = {inherited->descriptors.rlim_max, inherited->descriptors.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+    signal(SIGXFSZ, SIG_IGN);
+    /* The other commands end quietly under `| head`, as any filter does. */
+    if (command->profiles)
+        signal(SIGPIPE, SIG_IGN);
+}
+
+static int run_command(const struct command *command, char **arguments)
+{
+    struct invocation call = {0};
+    void *settings = calloc(1, MAX(command->settings_size, 1));
+    int status = EXIT_SUCCESS;
+
+    if (!settings)
+        return EXIT_FAILURE;
+    if (command->defaults)
+        memcpy(settings, command->defaults, command->settings_size);
+
+    if (options_parse(command, arguments, settings, &call) < 0) {
+        status = EXIT_USAGE;
+    } else if (call.wants_help) {
+        help_print_command(stdout, command);
+    } else {
+        prepare_process(command, &call.inherited);
+        status = command->run(settings, &call);
+    }
+    if (status == -ENOMEM)
+        log_error("out of memory");
+    options_release(command, settings, &call);
+    free(settings);
+    return status < 0 ? EXIT_FAILURE : status;
+}
+
+static int refuse_command(const char *word)
+{
+    const char *ending = strrchr(word, '.');
+
+    if (isdigit((unsigned char)*word) && !ending)
+        log_error("'%s' is not a command\n  To profile that process, write: pf2-bpf -p %s", word, word);
+    else if (is_word(ending, ".pf2"))
+        log_error("'%s' is not a command\n  To read that recording, write: pf2-bpf report %s", word, word);
+    else
+        log_error("'%s' is not a command\n  `pf2-bpf --help` lists them. To profile a program, put -- before it.",
+                  word);
+    return EXIT_USAGE;
+}
+
+static int dispatch(char **arguments)
+{
+    if (is_word(arguments[0], "--version") || is_word(arguments[0], "-V")) {
+        puts("pf2-bpf " PF2_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (is_word(arguments[0], "--help") || is_word(arguments[0], "-h") || is_word(arguments[0], "help")) {
+        const struct command *topic = arguments[1] ? command_find(arguments[1]) : NULL;
+        if (topic)
+            help_print_command(stdout, topic);
+        else
+            help_print_program(stdout);
+        return EXIT_SUCCESS;
+    }
+    if ((is_word(arguments[0], "--verbose") || is_word(arguments[0], "-v")) && arguments[1] &&
+        command_find(arguments[1])) {
+        log_set_level(LOG_LEVEL_DEBUG);
+        arguments++;
+    }
+
+    const char *name = arguments[0] && arguments[0][0] != '-' ? *arguments++ : DEFAULT_COMMAND;
+    const struct command *command = command_find(name);
+    return command ? run_command(command, arguments) : refuse_command(name);
+}
+
+int main(int argc, char **argv)
+{
+    open_standard_descriptors();
+    int status = dispatch(argc > 0 ? argv + 1 : argv);
+
+    if (status == EXIT_SUCCESS && fflush(stdout) != 0 && errno != EPIPE) {
+        log_error("cannot write to standard output: %m");
+        return EXIT_FAILURE;
+    }
+    return status;
+}
