@@ -136,7 +136,7 @@ static size_t common_prefix(const char *one, const char *other)
     return length;
 }
 
-static int refuse_option(const struct parser *parser, const char *source)
+static int refuse_option(struct parser *parser, const char *source)
 {
     const char *name = parser->command->name;
     const char *nearest = NULL;
@@ -168,7 +168,7 @@ static int take_long(struct parser *parser, const char *argument)
     return refuse_option(parser, source);
 }
 
-static struct slot *find_letter(const struct parser *parser, char letter)
+static struct slot *find_letter(struct parser *parser, char letter)
 {
     vec_each(slot, &parser->slots)
         if (slot->option->letter == letter)

@@ -94,7 +94,7 @@ int parse_count(const char *text, int *count)
     return rest && !*rest ? 0 : -EINVAL;
 }
 
-static bool has_pid(const struct pid_vec *pids, pid_t wanted)
+static bool has_pid(struct pid_vec *pids, pid_t wanted)
 {
     vec_each(pid, pids)
         if (*pid == wanted)

@@ -1,0 +1,29 @@
+/*
+ * Runs the command that follows `--`. It is forked at once, so that a session can be aimed at its pid, and held
+ * before exec until that session samples. It stays in our process group, and so keeps the terminal.
+ */
+#pragma once
+
+#include "proc/inherited.h"
+#include "proc/user.h"
+
+/* A zeroed one stands for no command. */
+struct launch {
+    const char *name;
+    pid_t pid;
+    int channel; /* to the child, while it is held */
+    bool is_held, is_running;
+    int status; /* as a shell gives it, once it has ended: 128+N for signal N */
+};
+
+/* Call it while there is one thread. Fails, and logs why, if `user` could not run the program. */
+int launch_fork(struct launch *launch, char **program, const struct user *user, const struct inherited *inherited);
+
+/* Lets it exec, and returns once it has. */
+int launch_run(struct launch *launch);
+
+/* Collects its status if it has ended. */
+void launch_reap(struct launch *launch);
+
+/* Ends it if it is still held. */
+void launch_cancel(struct launch *launch);
