@@ -1,0 +1,32 @@
+/* What /proc says of a process. Pids are those of our own pid namespace. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/strbuf.h"
+#include "base/vec.h"
+
+struct pid_vec {
+    VEC_OF(pid_t);
+};
+
+/* Appends at most `limit` bytes of /proc/PID/NAME. -ESRCH if the process is gone. */
+int process_read_file(pid_t pid, const char *name, size_t limit, struct strbuf *text);
+
+/* The target of the link /proc/PID/NAME, or NULL. The caller frees it. */
+char *process_read_link(pid_t pid, const char *name);
+
+/* The command line with spaces between its words, as valid UTF-8, or NULL. The caller frees it. */
+char *process_command(pid_t pid);
+
+/* The parent's pid from the text of /proc/PID/stat, or a negative errno. */
+pid_t process_parse_parent(const char *stat);
+
+/* The same for a live process. */
+pid_t process_parent(pid_t pid);
+
+/* Every process that we can see. */
+int process_list(struct pid_vec *pids);
+
+/* Appends all descendants of the processes in `pids` to it. */
+int process_add_descendants(struct pid_vec *pids);

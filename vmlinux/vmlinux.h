@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The few kernel types that our BPF programs read. Each struct lists only the fields that we use: CO-RE finds their
+ * real offsets in the running kernel's BTF at load time.
+ */
+#pragma once
+
+#define __VMLINUX_H__ /* libbpf's headers look for this */
+
+typedef signed char __s8;
+typedef unsigned char __u8;
+typedef short __s16;
+typedef unsigned short __u16;
+typedef int __s32;
+typedef unsigned int __u32;
+typedef long long __s64;
+typedef unsigned long long __u64;
+typedef __u16 __be16;
+typedef __u32 __be32;
+typedef __u32 __wsum;
+typedef _Bool bool;
+
+enum {
+    false = 0,
+    true = 1,
+};
+
+enum bpf_map_type {
+    BPF_MAP_TYPE_HASH = 1,
+    BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+    BPF_MAP_TYPE_LRU_HASH = 9,
+    BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
+    BPF_MAP_TYPE_HASH_OF_MAPS = 13,
+    BPF_MAP_TYPE_RINGBUF = 27,
+    BPF_MAP_TYPE_TASK_STORAGE = 29,
+};
+
+enum {
+    BPF_ANY = 0,
+    BPF_NOEXIST = 1,
+    BPF_F_NO_PREALLOC = 1 << 0,
+    BPF_F_MMAPABLE = 1 << 10,
+    BPF_F_INNER_MAP = 1 << 12,
+    BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
+    BPF_RB_NO_WAKEUP = 1,
+    BPF_RB_FORCE_WAKEUP = 2,
+    BPF_RB_AVAIL_DATA = 0,
+};
+
+/* Registers are part of the kernel's fixed interface, and need no relocation. */
+#if defined(__TARGET_ARCH_x86)
+struct pt_regs {
+    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    unsigned long orig_ax, ip, cs, flags, sp, ss;
+};
+#elif defined(__TARGET_ARCH_arm64)
+struct user_pt_regs {
+    __u64 regs[31];
+    __u64 sp, pc, pstate;
+};
+struct pt_regs {
+    __u64 regs[31];
+    __u64 sp, pc, pstate;
+};
+#else
+#error "pf2-bpf supports x86-64 and arm64"
+#endif
+
+struct bpf_perf_event_data {
+#if defined(__TARGET_ARCH_x86)
+    struct pt_regs regs;
+#else
+    struct user_pt_regs regs;
+#endif
+    __u64 sample_period;
+    __u64 addr;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+typedef struct {
+    __s64 counter;
+} atomic64_t;
+
+struct thread_struct {
+#if defined(__TARGET_ARCH_x86)
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[];
+};
+
+struct rw_semaphore {
+    atomic64_t count;
+};
+
+struct mm_struct {
+    struct rw_semaphore mmap_lock;
+};
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+    unsigned int __state;
+    unsigned int flags;
+    int on_cpu; /* its width differs between kernels: read it as a bit field */
+    struct mm_struct *mm;
+    int pid;
+    int tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    __u64 start_time;
+    char comm[16];
+    struct signal_struct *signal;
+    __u64 self_exec_id;
+    struct css_set *cgroups;
+    struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+    __u64 session_id;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
