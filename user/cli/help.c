@@ -81,5 +81,7 @@ void help_print_program(FILE *out)
         fprintf(out, "  %-10s", (*command)->name);
         print_wrapped(out, (*command)->summary, 12);
     }
-    fputs("\n`pf2-bpf COMMAND --help` lists a command's options; --version names this release.\n", out);
+    fputs("\n`pf2-bpf COMMAND --help` lists its options, and --version names this release.\n"
+          "`pf2-bpf help manual|bash|zsh` prints the manual page or a completion script.\n",
+          out);
 }

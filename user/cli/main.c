@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/manual.h"
 
 static bool is_word(const char *argument, const char *word)
 {
@@ -75,6 +76,23 @@ static int refuse_command(const char *word)
     return EXIT_USAGE;
 }
 
+/* `topic` may be NULL. */
+static void print_help(const char *topic)
+{
+    const struct command *command = topic ? command_find(topic) : NULL;
+
+    if (command)
+        help_print_command(stdout, command);
+    else if (is_word(topic, "manual"))
+        manual_print(stdout);
+    else if (is_word(topic, "bash"))
+        completion_print_bash(stdout);
+    else if (is_word(topic, "zsh"))
+        completion_print_zsh(stdout);
+    else
+        help_print_program(stdout);
+}
+
 static int dispatch(char **arguments)
 {
     if (is_word(arguments[0], "--version") || is_word(arguments[0], "-V")) {
@@ -82,11 +100,7 @@ static int dispatch(char **arguments)
         return EXIT_SUCCESS;
     }
     if (is_word(arguments[0], "--help") || is_word(arguments[0], "-h") || is_word(arguments[0], "help")) {
-        const struct command *topic = arguments[1] ? command_find(arguments[1]) : NULL;
-        if (topic)
-            help_print_command(stdout, topic);
-        else
-            help_print_program(stdout);
+        print_help(arguments[1]);
         return EXIT_SUCCESS;
     }
     if ((is_word(arguments[0], "--verbose") || is_word(arguments[0], "-v")) && arguments[1] &&

@@ -1,13 +1,7 @@
 /* The values that options take. Each parser returns 0, or -EINVAL unless the whole text is one such value. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/vec.h"
-
-struct pid_vec {
-    VEC_OF(pid_t);
-};
+#include "proc/process.h"
 
 /* 500ms, 30s, 1.5m, 1h, 7d, in nanoseconds. A bare number is seconds. */
 int parse_time(const char *text, int64_t *time);

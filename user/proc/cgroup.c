@@ -5,13 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/common.h"
 #include "base/log.h"
 #include "proc/container.h"
+#include "proc/process.h"
 
 #define USUAL_MOUNT "/sys/fs/cgroup"
 #define MOUNTINFO_FIELDS 32
+#define MEMBERSHIP_LIMIT 65536
 
 /* Whether a list with commas holds `word`. The empty word is in the empty list alone. */
 static bool list_has(const char *list, size_t size, const char *word)
@@ -97,31 +100,15 @@ int cgroup_parse(const char *text, struct cgroup_info *out)
     return result;
 }
 
-/* The kernel bounds it: a line for each hierarchy, of at most PATH_MAX. */
-static char *read_membership(const char *path)
-{
-    FILE *file = fopen(path, "re");
-    char *text = NULL;
-    size_t capacity = 0;
-
-    if (!file)
-        return NULL;
-    if (getdelim(&text, &capacity, '\0', file) < 0) {
-        free(text);
-        text = NULL;
-    }
-    fclose(file);
-    return text;
-}
-
 int cgroup_describe(pid_t pid, struct cgroup_info *out)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
+    struct strbuf text = {0};
+    int result = process_read_file(pid, "cgroup", MEMBERSHIP_LIMIT, &text);
 
-    char *text = read_membership(path);
-    int result = cgroup_parse(text ?: "", out);
-    free(text);
+    *out = (struct cgroup_info){0};
+    if (result >= 0)
+        result = cgroup_parse(strbuf_text(&text), out);
+    strbuf_release(&text);
     return result;
 }
 
@@ -203,12 +190,14 @@ char *cgroup_directory(const char *controller, const char *path)
 
 char *cgroup_own_directory(const char *controller)
 {
-    char *text = read_membership("/proc/self/cgroup");
-    char *path = text ? cgroup_path_in(text, controller) : NULL;
+    struct strbuf text = {0};
+    process_read_file(getpid(), "cgroup", MEMBERSHIP_LIMIT, &text);
+
+    char *path = cgroup_path_in(strbuf_text(&text), controller);
     char *directory = path ? cgroup_directory(controller, path) : NULL;
 
     free(path);
-    free(text);
+    strbuf_release(&text);
     return directory;
 }
 
