@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Chooses the file for this CPU. Each defines:
+ *
+ *   ARCH_SIGNAL_FP, _SP, _PC, _LINK   where a signal frame keeps a register, in bytes above the stack pointer
+ *   ARCH_RECORD_ENDS_FRAME            whether the caller's stack pointer is always just above the frame record
+ *   arch_is_indirect_call(bytes)      whether the four bytes before a return address end in a call through a register
+ *   arch_read_registers(regs, s)      BPF only: starts a walk from a task's user registers
+ *   arch_thread_pointer(task)         BPF only: the base of its thread-local storage
+ */
+#pragma once
+
+#if defined(__TARGET_ARCH_arm64) || (!defined(__TARGET_ARCH_x86) && defined(__aarch64__))
+#include "walk/arm64.h"
+#else
+#include "walk/x86_64.h"
+#endif
