@@ -6,9 +6,9 @@
  *     int error = write_things(file.stream);
  *     return outfile_finish(&file, error);
  *
- * It is written beside `path` under a temporary name, and renamed. Until then an existing file stays as it was. The
- * rename replaces a symbolic link at `path` and never follows it; root also refuses a link among the directories that
- * another user could have planted to send it where that user may not write.
+ * It is written in the directory of `path`, and renamed at the end. Until then an existing file stays as it was. The
+ * rename replaces a symbolic link at `path` and never follows it; root also refuses another user's link among the
+ * directories, unless it leads to a directory of that user's.
  *
  * NULL, "-" and /dev/stdout mean standard output. These, /dev/stderr, /dev/fd/N, and character devices and FIFOs such
  * as /dev/null are written in place. Every function logs the cause of its failure.
@@ -27,14 +27,14 @@ struct outfile {
     char *path;         /* for messages */
     const char *name;   /* in `directory` */
     int directory;      /* -1 if it is written in place */
-    char temporary[32]; /* in `directory`; "" once it has been renamed */
+    char temporary[32]; /* in `directory`; "" while it has no name */
 };
 
 /* The umask applies to `mode`. */
 int outfile_open(struct outfile *file, const char *path, mode_t mode, uid_t owner, gid_t group);
 
-/* Gives the file its name now, and leaves it open. */
-int outfile_publish(struct outfile *file);
+/* Finds out now whether all that was written has reached the file. */
+int outfile_flush(struct outfile *file);
 
 /* Closes the file, and gives it its name unless `error` < 0 or a write failed. Returns the first error. */
 int outfile_finish(struct outfile *file, int error);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include <stdio.h>
 
 #include "event/event.h"
 #include "event/frame.h"
@@ -19,6 +19,9 @@ int store_open(const char *path, struct store_reader **out);
 
 /* Closes a writer that was created with a NULL path and reads what it committed. Frees the writer, even on failure. */
 int store_open_writer(struct store_writer *writer, struct store_reader **out);
+
+/* Writes the recording as the bytes of a .pf2 file. Logs nothing. */
+int store_save(const struct store_reader *reader, FILE *out);
 
 void store_reader_free(struct store_reader *reader);
 

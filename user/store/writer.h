@@ -16,9 +16,13 @@ struct store_writer;
 
 /*
  * Begins a recording that takes the name `path` at its first commit, with mode 0600 and the given owner. Fails now if
- * it could not be written there. With a NULL path it lives in memory, for a reader to take over.
+ * it could not be written there. With a NULL path it lives in memory, for a reader to take over. So it does
+ * until the end if `path` is a pipe or a device.
  */
 int store_create(const char *path, uid_t owner, gid_t group, struct store_writer **out);
+
+/* Makes a writer in memory fail, as on a full disk, rather than grow past `size` bytes. */
+int store_limit(struct store_writer *writer, size_t size);
 
 /* Comes before any other event. */
 int store_put_recording(struct store_writer *writer, const struct recording_event *recording);
@@ -27,7 +31,10 @@ int store_put_recording(struct store_writer *writer, const struct recording_even
 int store_put_process(struct store_writer *writer, const struct process_event *process);
 int store_put_thread(struct store_writer *writer, const struct thread_event *thread);
 
-/* Gives the id of a stack, root first. Equal stacks get equal ids. The frames need not outlive the call. */
+/*
+ * Gives the id of a stack, root first. The frames need not outlive the call. An id is good for the writer's whole life.
+ * Equal stacks get equal ids, but for this: to bound its memory, the writer now and then forgets what it has seen.
+ */
 int store_intern_stack(struct store_writer *writer, struct frame *const *frames, size_t count, uint32_t *stack);
 
 /* Gives the id in `writer` of a stack that was interned in `from`. */
@@ -49,6 +56,8 @@ int store_put_note(struct store_writer *writer, const struct note_event *note);
 /* Makes all that was added survive a kill -9. `end` is the time up to which the recording is complete. */
 int store_commit(struct store_writer *writer, int64_t end);
 
-/* Marks the recording as ended cleanly, leaves it as one file and frees the writer. Without a commit, leaves no file.
+/*
+ * Marks the recording as ended cleanly, leaves it as one file and frees the writer, which may be NULL. What came after
+ * the last commit is dropped; without a commit, it leaves no file.
  */
 int store_close(struct store_writer *writer);

@@ -1,0 +1,42 @@
+/*
+ * Private to store/: the SQLite database under a writer, and its way to the disk.
+ *
+ * It begins in memory. The first commit writes it out whole and renames it into place, so the name never shows half a
+ * recording. From then on it is in WAL mode: a rollback journal left by kill -9 would need a reader that may write. The
+ * log is copied back after every commit, so the main file alone is nearly always whole. Nothing is synced, since the
+ * page cache outlives us. Closing leaves WAL mode, and with it one plain file.
+ */
+#pragma once
+
+#include "base/outfile.h"
+#include "store/tables.h"
+
+struct database {
+    sqlite3 *db; /* always within a transaction */
+    sqlite3_stmt *inserts[TABLE_COUNT], *commit, *begin;
+    int64_t epoch;
+    int error; /* the first failure, which has been logged */
+    bool has_commit;
+
+    char *path;            /* NULL in memory */
+    struct outfile output; /* until it is written out */
+    int directory;         /* of `path`, once it is written out; else -1 */
+    sqlite3_vfs vfs;
+    char vfs_name[32];
+};
+
+/* The struct may not move afterwards, and needs database_close even after a failure. */
+int database_create(struct database *database, const char *path, uid_t owner, gid_t group);
+
+/* Keeps and logs the first error. Returns the one that is kept. */
+int database_fail(struct database *database, int error);
+
+int database_limit(struct database *database, size_t size);
+int database_insert(struct database *database, enum table_id table, const void *row);
+int database_commit(struct database *database);
+
+/* With `keep`, hands over a database in memory that has had a commit, rather than closing it. */
+int database_close(struct database *database, sqlite3 **keep);
+
+/* The same for a writer, which it frees. */
+int store_close_into(struct store_writer *writer, sqlite3 **keep);
