@@ -1,0 +1,56 @@
+/*
+ * Sends requests to one server, in order, on a thread of its own, so that a dead or slow server stalls nobody.
+ *
+ * A request that may succeed later is tried again, after the server's Retry-After or a doubling, jittered pause. The
+ * queue is bounded in bytes and in age, and the oldest go first. Each request ends in exactly one counted outcome.
+ */
+#pragma once
+
+#include "net/http_client.h"
+
+struct push_queue;
+
+enum push_outcome {
+    PUSH_SENT,
+    PUSH_REJECTED,  /* the server will never take it, or all of it */
+    PUSH_OVERFLOW,  /* newer ones needed the room */
+    PUSH_EXPIRED,   /* too old for a server to take */
+    PUSH_ABANDONED, /* still waiting at the end */
+    PUSH_OUTCOMES,
+};
+
+extern const char *const push_outcome_names[PUSH_OUTCOMES];
+
+enum push_verdict {
+    VERDICT_TAKEN,
+    VERDICT_BUSY,    /* the server is at fault: try until the request expires */
+    VERDICT_FAILED,  /* the request may be at fault: try a few times, so that it cannot block the rest for long */
+    VERDICT_REFUSED, /* never try again */
+};
+
+struct push_policy {
+    enum push_verdict (*judge)(const struct http_reply *reply); /* not asked if no reply came: that is VERDICT_BUSY */
+    size_t max_bytes;
+    int64_t max_age;
+    int64_t first_pause, longest_pause;
+};
+
+struct push_stats {
+    uint64_t outcomes[PUSH_OUTCOMES];
+    uint64_t retries;
+    size_t queued_bytes;
+};
+
+/* Fails as http_client_new does. */
+int push_queue_start(const struct http_endpoint *endpoint, const struct push_policy *policy, struct push_queue **out);
+
+/* Copies the request, and never waits. */
+int push_queue_add(struct push_queue *queue, const void *body, size_t size);
+
+void push_queue_get_stats(struct push_queue *queue, struct push_stats *stats);
+
+/* Says that nothing more will come, and that what is queued must go by `deadline`. Returns at once. */
+void push_queue_close(struct push_queue *queue, int64_t deadline);
+
+/* Waits for that, says what was never sent, and frees the queue. Without a close, it waits for nothing. */
+void push_queue_free(struct push_queue *queue);
