@@ -1,0 +1,21 @@
+# FILES="user/elf tests/e2e/native_test.rb" narrows lint and format to those files and folders.
+# A topic with a linter of its own adds that target to LINTERS or FORMATTERS; they run when FILES is not given.
+.PHONY: lint format lint-topics format-topics compile_commands.json
+.SECONDEXPANSION:
+
+# For clang-tidy and clangd. The vmlinux/ and bpf/ headers are the same for every CPU that we build for.
+TIDY_BPF_FLAGS = $(or $(BPF_FLAGS),-target bpf -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux)
+
+lint: compile_commands.json $(if $(FILES),,lint-topics) ## run the linters (FILES="paths" for some files only)
+	$(Q)scripts/lint $(FILES)
+
+format: $(if $(FILES),,format-topics) ## format the sources (FILES="paths" for some files only)
+	$(Q)scripts/lint --fix $(FILES)
+
+lint-topics: $$(LINTERS)
+format-topics: $$(FORMATTERS)
+
+compile_commands.json: export HOST_COMPILE = $(PROJECT_FLAGS) -Itests/unit $(WARNINGS)
+compile_commands.json: export BPF_COMPILE = $(TIDY_BPF_FLAGS)
+compile_commands.json: $$(GENERATED) ## write the compilation database, for editors and clang-tidy
+	$(Q)$(TEST_RUBY) scripts/compile-commands >$@

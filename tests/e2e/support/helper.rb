@@ -1,0 +1,8 @@
+# frozen_string_literal: true
+
+# The one file that an end-to-end test requires. docs/testing.md shows a whole test.
+
+ENV["MT_CPU"] ||= "2"
+
+require "minitest/autorun"
+require_relative "test"
