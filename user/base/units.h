@@ -1,0 +1,22 @@
+/* Figures for people, to three digits or more:  printf("%s", units_time(elapsed).text);  */
+#pragma once
+
+#include "base/common.h"
+
+struct figure_text {
+    char text[32];
+};
+
+/* Nanoseconds as "850 us", "12.3 ms" or "1.50 s". */
+struct figure_text units_time(int64_t time);
+
+/* "812", or "8.10 M". */
+struct figure_text units_count(int64_t count);
+
+static inline struct figure_text units_weight(int64_t weight, bool is_time)
+{
+    return is_time ? units_time(weight) : units_count(weight);
+}
+
+/* "12.3%". Of nothing, it is "0.0%". */
+struct figure_text units_share(int64_t part, int64_t whole);
