@@ -124,7 +124,7 @@ Test(push_queue, waits_as_long_as_the_server_asks)
 
 Test(push_queue, drops_the_oldest_while_the_server_is_silent)
 {
-    char body[16];
+    char body[32];
 
     push("the first.");
     int client = take("the first.");
