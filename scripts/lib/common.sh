@@ -40,3 +40,29 @@ apt_install() {
     "${apt[@]}" update || say "apt-get update failed in part; going on with the lists that there are"
     "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# as_owner COMMAND...: under sudo, leaves no files of root's in a checkout that is the invoking user's.
+as_owner() {
+    if [ "${SUDO_UID:-0}" != 0 ] && [ "$(stat -c %u "$SCRIPTS")" = "$SUDO_UID" ]; then
+        sudo -H -u "#$SUDO_UID" -- "$@"
+    else
+        "$@"
+    fi
+}
+
+background_jobs=()
+
+in_background() {
+    "$@" &
+    background_jobs+=("$!:$*")
+}
+
+# Waits for every job that in_background started, and fails if one did.
+wait_for_background() {
+    local job failed=()
+    for job in "${background_jobs[@]}"; do
+        wait "${job%%:*}" || failed+=("[${job#*:}]")
+    done
+    background_jobs=()
+    [ ${#failed[@]} = 0 ] || die "failed: ${failed[*]}"
+}

@@ -3,9 +3,6 @@
 .PHONY: lint format lint-topics format-topics compile_commands.json
 .SECONDEXPANSION:
 
-# For clang-tidy and clangd. The vmlinux/ and bpf/ headers are the same for every CPU that we build for.
-TIDY_BPF_FLAGS = $(or $(BPF_FLAGS),-target bpf -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux)
-
 lint: compile_commands.json $(if $(FILES),,lint-topics) ## run the linters (FILES="paths" for some files only)
 	$(Q)scripts/lint $(FILES)
 
@@ -16,6 +13,6 @@ lint-topics: $$(LINTERS)
 format-topics: $$(FORMATTERS)
 
 compile_commands.json: export HOST_COMPILE = $(PROJECT_FLAGS) -Itests/unit $(WARNINGS)
-compile_commands.json: export BPF_COMPILE = $(TIDY_BPF_FLAGS)
-compile_commands.json: $$(GENERATED) ## write the compilation database, for editors and clang-tidy
+compile_commands.json: export BPF_COMPILE = $(BPF_FLAGS)
+compile_commands.json: $$(GENERATED) $(if $(BPF_SOURCES),$(BPF_SKELETON)) ## write the compilation database, for editors and clang-tidy
 	$(Q)$(TEST_RUBY) scripts/compile-commands >$@

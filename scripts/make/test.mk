@@ -1,0 +1,9 @@
+# A topic adds to DEPS the target that installs its npm packages or gems, and to TESTS a test target of its own.
+.PHONY: deps test test-programs
+.SECONDEXPANSION:
+
+deps: $$(DEPS) ## install the npm packages and gems that tests and linters need
+
+test-programs: $$(UNIT_PROGRAM) $$(FUZZERS)
+
+test: test-unit test-fuzz $$(TESTS) test-e2e ## run all tests, as root (scripts/test first installs what they need)
