@@ -48,7 +48,7 @@ class SalesReport
 
   # Copies the whole text for each row.
   def to_csv
-    (1..4_000).inject("") { |csv, day| csv + "#{day},#{day * 3},#{day * 5}\n" } # rubocop:disable Style/StringConcatenation
+    (1..4_000).inject("") { |csv, day| csv + "#{day},#{day * 3},#{day * 5}\n" }
   end
 end
 
