@@ -9,6 +9,9 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+/* -1, 0 or 1, for qsort. */
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
 /* Returns from the calling function if `call` gives a negative errno. */
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \

@@ -76,19 +76,27 @@ static int open_directory_as_root(char *path)
     return error ? error : directory;
 }
 
+int outfile_open_directory(const char *path)
+{
+    char copy[PATH_MAX];
+    if (snprintf(copy, sizeof(copy), "%s/.", *path ? path : ".") >= (int)sizeof(copy))
+        return -ENAMETOOLONG;
+    if (geteuid() == 0)
+        return open_directory_as_root(copy);
+    int directory = open(copy, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return directory < 0 ? -errno : directory;
+}
+
 static int open_directory(struct outfile *file)
 {
-    char parent[PATH_MAX];
     const char *slash = strrchr(file->path, '/');
     file->name = slash ? slash + 1 : file->path;
-    if (snprintf(parent, sizeof(parent), "%.*s.", (int)(file->name - file->path), file->path) >= (int)sizeof(parent))
-        return -ENAMETOOLONG;
     if (!*file->name)
         return slash ? -EISDIR : -ENOENT;
-    if (geteuid() == 0)
-        return open_directory_as_root(parent);
-    int directory = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return directory < 0 ? -errno : directory;
+    char *parent = strndup(file->path, file->name - file->path);
+    int directory = parent ? outfile_open_directory(parent) : -ENOMEM;
+    free(parent);
+    return directory;
 }
 
 static void choose_temporary(struct outfile *file)

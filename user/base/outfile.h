@@ -38,3 +38,6 @@ int outfile_flush(struct outfile *file);
 
 /* Closes the file, and gives it its name unless `error` < 0 or a write failed. Returns the first error. */
 int outfile_finish(struct outfile *file, int error);
+
+/* Opens a directory with the same care for links. Returns an O_PATH descriptor or a negative errno; logs nothing. */
+int outfile_open_directory(const char *path);

@@ -34,3 +34,25 @@ struct figure_text units_share(int64_t part, int64_t whole)
     snprintf(result.text, sizeof(result.text), "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0.0);
     return result;
 }
+
+struct figure_text units_rough_share(int64_t part, int64_t whole)
+{
+    struct figure_text result = {"<0.1%"};
+    double percent = 100 * share_of(part, whole);
+    if (percent == 0 || percent >= 0.05)
+        snprintf(result.text, sizeof(result.text), "%.*f%%", percent > 0 && percent < 0.95, percent);
+    return result;
+}
+
+struct figure_text units_exact(int64_t count)
+{
+    char digits[24];
+    struct figure_text result = {0};
+    int length = snprintf(digits, sizeof(digits), "%lld", (long long)count);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from > (count < 0) && (length - from) % 3 == 0)
+            result.text[to++] = ',';
+        result.text[to++] = digits[from];
+    }
+    return result;
+}

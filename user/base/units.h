@@ -20,3 +20,19 @@ static inline struct figure_text units_weight(int64_t weight, bool is_time)
 
 /* "12.3%". Of nothing, it is "0.0%". */
 struct figure_text units_share(int64_t part, int64_t whole);
+
+/* "12%", but "0.4%" and "<0.1%" below one. */
+struct figure_text units_rough_share(int64_t part, int64_t whole);
+
+/* "1,234,567". */
+struct figure_text units_exact(int64_t count);
+
+static inline double share_of(int64_t part, int64_t whole)
+{
+    return whole > 0 ? (double)part / (double)whole : 0;
+}
+
+static inline const char *plural(int64_t count, const char *one, const char *many)
+{
+    return count == 1 ? one : many;
+}

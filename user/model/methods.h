@@ -1,4 +1,4 @@
-/* The hottest functions, by self and by total weight. */
+/* The hottest functions or lines, by self and by total weight. Release a table with vec_release. */
 #pragma once
 
 #include "model/view.h"
@@ -7,6 +7,10 @@ struct method_row {
     uint32_t function; /* PROFILE_NONE gathers the stacks with no frame to show */
     int64_t self;
     int64_t total; /* a recursive function counts once a stack */
+
+    uint32_t frame;     /* the one of its frames with the most self weight */
+    int64_t frame_self; /* how much that is */
+    bool is_wrapper;    /* nearly all of its total lies in one other row that it calls */
 };
 
 struct method_table {
@@ -14,10 +18,24 @@ struct method_table {
     int64_t weight;            /* of all that was counted */
 };
 
-/* `threads` has a flag for each of the profile's threads, and says which to count; NULL counts all. */
+enum method_key {
+    KEY_FUNCTION,
+    KEY_APPLICATION, /* the same, for the application's own functions alone */
+    KEY_CALL_SITE,   /* a function and its line */
+    KEY_LINE,        /* a line of Ruby source. All that lies below the last Ruby frame is its line's own */
+};
+
+/*
+ * Adds each stack's weight to a map whose keys are stacks. `threads` has a flag for each of the profile's threads, and
+ * says which to count; NULL counts all.
+ */
+int stack_weights(struct map *weights, const struct profile *profile, enum metric metric, const bool *threads);
+
+int methods_tally(struct method_table *table, const struct profile *profile, const struct map *weights,
+                  enum frame_set frames, enum method_key key);
+
+/* Both steps, by function. */
 int methods_build(struct method_table *table, const struct profile *profile, enum metric metric, enum frame_set frames,
                   const bool *threads);
 
 void methods_sort_by_total(struct method_table *table);
-
-/* Release a table with vec_release. */

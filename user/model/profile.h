@@ -90,7 +90,7 @@ struct profile {
     bool has_native, has_kernel;
     bool is_complete; /* every recording ended cleanly */
     bool is_filtered; /* by anything */
-    bool is_partial;  /* by more than --pid, so counters of a whole process or thread are FIGURE_UNKNOWN */
+    bool is_partial;  /* by more than --pid, so counters that cannot be cut to fit are FIGURE_UNKNOWN */
 
     /* In these events `id`, `process`, `thread` and `stack` are indices too, and PROFILE_NONE stands for no process or
      * thread. Text that event.h lets be NULL may be NULL. Processes and threads that a filter rules out are absent. */
@@ -113,7 +113,8 @@ struct profile {
     struct intern strings;
 };
 
-/* Zeroed, it keeps everything. An event must pass every test. */
+/* Zeroed, it keeps everything. A sample or span must pass every test. GC cycles answer only to `pids` and the times,
+ * and GVL intervals to those and `thread`. */
 struct profile_filter {
     const int32_t *pids; /* any of these */
     size_t pid_count;
@@ -134,6 +135,9 @@ int profile_load(struct store_reader *const *readers, size_t count, const struct
 int profile_load_files(const char *const *paths, size_t count, const struct profile_filter *filter,
                        struct profile **out);
 
+/* Finds out early whether the regular expressions compile, and says why not. */
+int profile_check_filter(const struct profile_filter *filter);
+
 void profile_free(struct profile *profile);
 
 /* A sample or a span, as one metric sees it. */
@@ -149,6 +153,12 @@ struct weighted {
  *     for (size_t cursor = 0; profile_next(profile, metric, &cursor, &item);)
  */
 bool profile_next(const struct profile *profile, enum metric metric, size_t *cursor, struct weighted *out);
+
+/* A sum with an unknown part is unknown. */
+static inline int64_t figure_add(int64_t left, int64_t right)
+{
+    return left == FIGURE_UNKNOWN || right == FIGURE_UNKNOWN ? FIGURE_UNKNOWN : left + right;
+}
 
 int64_t profile_total(const struct profile *profile, enum metric metric);
 

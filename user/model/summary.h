@@ -20,11 +20,17 @@ struct named_figure {
     int64_t value;
 };
 
+struct figure_vec {
+ VEC_OF(struct named_figure);
+};
+
 struct gc_summary {
     bool is_known; /* else the rest is FIGURE_UNKNOWN */
     int64_t minor, major, compactions;
     int64_t cpu, mark, sweep, pause, longest_pause;
-    VEC(struct named_figure) major_by; /* falling */
+    int64_t major_cpu; /* the part of `cpu` that is known to be in major cycles */
+    struct figure_vec reasons; /* gc_by; falling */
+    struct figure_vec major_by; /* falling */
 };
 
 /* CPU time by where the leaf was. The first five sum to the process's. */
@@ -32,15 +38,23 @@ struct cpu_split {
     int64_t ruby; /* the interpreter, its core methods and JIT code */
     int64_t gc, compiler, native, kernel;
     int64_t jit;                        /* the part of `ruby` whose innermost Ruby frame ran as JIT code */
-    VEC(struct named_figure) libraries; /* `native` by file name, falling */
+    struct figure_vec libraries; /* `native` by file name, falling */
+};
+
+/* The GVL of one Ractor. */
+struct lock_summary {
+    uint32_t lock;
+    int64_t held, wait;
 };
 
 struct process_summary {
     int64_t total[METRIC_COUNT];
     int64_t gvl_held;
+    VEC(struct lock_summary) locks;
     uint64_t samples;
     uint32_t working_threads, idle_threads; /* Ruby threads */
     int64_t working[THREAD_GC + 1];         /* the working threads' wall time by enum thread_state */
+    int64_t working_gvl_wait; /* exact under probes, unlike working[THREAD_GVL_WAIT] */
     struct cpu_split cpu;
     struct gc_summary gc;
 };
@@ -52,8 +66,15 @@ struct summary {
     size_t process_count;
 };
 
+/* Release the summary even if this fails. */
 int summary_build(struct summary *summary, const struct profile *profile);
 void summary_release(struct summary *summary);
+
+/* The sum of `working`. */
+int64_t summary_working_time(const struct process_summary *process);
+
+/* Why a process has no figure for a metric. */
+const char *summary_why_unknown(const struct profile *profile, uint32_t process, enum metric metric);
 
 /* "probes", "sampled", "mixed", or NULL for METHOD_NONE. */
 const char *figure_method_name(enum figure_method method);

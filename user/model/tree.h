@@ -14,6 +14,7 @@ struct call_tree {
     struct tree_node *nodes; /* view.stacks.count of them */
 };
 
+/* Release the tree even if this fails. */
 int tree_build(struct call_tree *tree, const struct profile *profile, const struct view_options *options);
 void tree_release(struct call_tree *tree);
 
@@ -25,3 +26,7 @@ static inline const struct view_frame *tree_frame(const struct call_tree *tree, 
 /* The node after `node` in depth-first order, parents first; 0 after the last. Keeps `depth`, which is 0 at the root.
  */
 uint32_t tree_next(const struct call_tree *tree, uint32_t node, uint32_t *depth);
+
+/* Fills `order` with all the nodes of `stacks` but the root, sorted by the labels of their frames. */
+int tree_order_by_label(const struct trie *stacks, const struct view_frame *frames, size_t frame_count,
+                        struct id_vec *order);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/strbuf.h"
 #include "model/profile.h"
 
 enum frame_set {
@@ -56,4 +57,13 @@ void view_release(struct view *view);
  */
 int view_stack(struct view *view, const struct weighted *item, uint32_t *stack);
 
+/* Frees what only view_stack needs, which may not be called again. */
+void view_finish(struct view *view);
+
+/* Appends the label of the root frame that `options->by` gives an event. */
+void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item, struct strbuf *label);
+
 bool frame_set_shows(enum frame_set set, const struct profile *profile, uint32_t frame);
+
+/* The name of the frame that stands for a stack with nothing to show. */
+const char *frame_set_placeholder(enum frame_set set);

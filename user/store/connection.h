@@ -13,3 +13,6 @@ struct store_reader {
 
 /* Logs that the recording is damaged, and where. Returns -EBADMSG. */
 int reader_damaged(const struct store_reader *reader, const char *detail);
+
+/* Runs SQL that gives one number, which is 0 if it fails. Returns SQLite's code. */
+int reader_query(const struct store_reader *reader, const char *sql, int64_t *number);

@@ -38,10 +38,10 @@ static void distrust(sqlite3 *db)
     sqlite3_busy_timeout(db, 3000);
 }
 
-static int query_number(sqlite3 *db, const char *sql, int64_t *number)
+int reader_query(const struct store_reader *reader, const char *sql, int64_t *number)
 {
     sqlite3_stmt *statement = NULL;
-    int code = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    int code = sqlite3_prepare_v2(reader->db, sql, -1, &statement, NULL);
     *number = code == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
     return code == SQLITE_OK ? sqlite3_finalize(statement) : code;
 }
@@ -60,10 +60,10 @@ static int refuse_computed_column(void *context, int count, char **values, char 
 static int check_schema(struct store_reader *reader)
 {
     int64_t id, version;
-    int code = query_number(reader->db, "PRAGMA application_id", &id);
+    int code = reader_query(reader, "PRAGMA application_id", &id);
     if (code == SQLITE_NOTADB || (code == SQLITE_OK && id != STORE_APPLICATION_ID))
         return not_a_recording(reader);
-    if (code != SQLITE_OK || query_number(reader->db, "PRAGMA user_version", &version) != SQLITE_OK)
+    if (code != SQLITE_OK || reader_query(reader, "PRAGMA user_version", &version) != SQLITE_OK)
         return reader_damaged(reader, sqlite3_errmsg(reader->db));
     if (version > STORE_VERSION) {
         log_error("%s is from a newer release: its format is version %lld, and this release reads up to %d\n"
@@ -210,8 +210,8 @@ int store_open_writer(struct store_writer *writer, struct store_reader **out)
     error = reader->db ? 0 : error ? error : -ENODATA;
 
     int64_t pages = 0, page_size = 0;
-    if (error == 0 && (query_number(reader->db, "PRAGMA page_count", &pages) != SQLITE_OK ||
-                       query_number(reader->db, "PRAGMA page_size", &page_size) != SQLITE_OK))
+    if (error == 0 && (reader_query(reader, "PRAGMA page_count", &pages) != SQLITE_OK ||
+                       reader_query(reader, "PRAGMA page_size", &page_size) != SQLITE_OK))
         error = -ENOMEM;
     reader->info.size = pages * page_size;
     return finish_opening(reader, error, out);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/intern.h"
+#include "base/progress.h"
 
 /* No row takes less room in a file. Damaged pages can point at each other, and so give more rows than it could hold. */
 #define MIN_ROW_SIZE 6
@@ -19,7 +20,7 @@ struct scan {
     VEC(uint16_t) depths; /* of stacks 1, 2, 3... */
     struct id_vec run;
     struct row_text row_text;
-    size_t rows;
+    struct progress progress; /* counts the rows */
 };
 
 #define REQUIRE(condition) TRY((condition) ? 0 : -EBADMSG)
@@ -162,7 +163,8 @@ static int scan_table(const struct store_reader *reader, struct scan *scan, enum
 
     while (select && error >= 0 && (code = sqlite3_step(select)) == SQLITE_ROW) {
         error = table_read(select, table, &row, &scan->row_text);
-        if (++scan->rows * MIN_ROW_SIZE + scan->row_text.bytes_read > reader->info.size)
+        progress_step(&scan->progress);
+        if (scan->progress.done * MIN_ROW_SIZE + scan->row_text.bytes_read > reader->info.size)
             error = -EBADMSG;
         if (error >= 0)
             error = takers[table](scan, &row);
@@ -178,15 +180,25 @@ static int scan_table(const struct store_reader *reader, struct scan *scan, enum
     return code == SQLITE_NOMEM ? -ENOMEM : MIN(error, 0);
 }
 
+/* There are about as many runs as samples. */
+static uint64_t estimate_rows(const struct store_reader *reader)
+{
+    int64_t rows;
+    reader_query(reader, "SELECT 2 * ifnull(max(rowid), 0) + (SELECT ifnull(max(rowid), 0) FROM span) FROM sample", &rows);
+    return rows;
+}
+
 int store_scan(const struct store_reader *reader, const struct store_visitor *visitor, void *context)
 {
-    struct scan scan = {.visitor = visitor, .context = context};
+    struct scan scan = {.visitor = visitor, .context = context, .progress.what = "reading"};
     int error = 0;
     pthread_mutex_lock(reader->lock);
+    scan.progress.total = estimate_rows(reader);
     for (int table = TABLE_PROCESS; table < TABLE_COUNT && error == 0; table++)
         error = scan_table(reader, &scan, table);
     pthread_mutex_unlock(reader->lock);
 
+    progress_end(&scan.progress);
     map_release(&scan.processes);
     map_release(&scan.threads);
     intern_release(&scan.text);

@@ -1,4 +1,5 @@
-/* The table of formats. Adding one is a file with its write function, a line here and a row in format.c. */
+/* The table of formats. Adding one is a file with its write function, a line here and a row in format.c.
+ * No format opens a file that a recording names: the gem's socket writes them as root for any user. */
 #pragma once
 
 #include <stdio.h>
@@ -12,6 +13,9 @@ struct write_options {
     int columns; /* of the terminal; 0 if the output is not one */
     bool color;
 };
+
+/* Sets `columns` and `color` to suit `out`. */
+void write_options_fit(struct write_options *options, FILE *out);
 
 /* Returns 0 or a negative errno. It need not check its writes: the functions below do. */
 typedef int write_function(const struct profile *profile, const struct write_options *options, FILE *out);
@@ -39,5 +43,8 @@ int format_write(const struct format *format, const struct profile *profile, con
 /* Appends to `out`. */
 int format_write_memory(const struct format *format, const struct profile *profile, const struct write_options *options,
                         struct strbuf *out);
+
+/* Fails, and says how to record it, unless the profile has the metric. */
+int format_require_metric(const struct profile *profile, enum metric metric);
 
 write_function write_text, write_json, write_folded, write_pprof, write_otlp;

@@ -1,0 +1,122 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "model/advice.h"
+#include "base/units.h"
+
+#define MAX_NOTES 12
+#define FEW_SAMPLES 100
+
+struct writer {
+    struct caveat_list *list;
+    int error;
+};
+
+__attribute__((format(printf, 2, 3))) static void say(struct writer *writer, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    if (!text || vec_push(writer->list, text) < 0) {
+        free(text);
+        writer->error = -ENOMEM;
+    }
+}
+
+static void say_share(struct writer *writer, uint64_t count, uint64_t whole, const char *things, const char *what)
+{
+    if (count)
+        say(writer, "%s of %s %s (%s) %s.", units_exact((int64_t)count).text, units_exact((int64_t)whole).text, things,
+            units_rough_share((int64_t)count, (int64_t)whole).text, what);
+}
+
+static void say_flaws(struct writer *writer, const struct sample_counts *counts, const char *things)
+{
+    uint64_t stored = counts->taken - counts->lost;
+    say_share(writer, counts->truncated, stored, things, "had a stack that is cut short, at [truncated]");
+    say_share(writer, counts->unresolved, stored, things, "had a Ruby frame that could not be named");
+    say_share(writer, counts->class_missing, stored, things, "had a method whose class could not be read");
+    say_share(writer, counts->native_incomplete, stored, things, "had an incomplete native stack");
+}
+
+static void say_losses(struct writer *writer, const struct profile *profile, const struct summary *summary)
+{
+    /* Losses have no process or time, so under a filter they have no share either. */
+    static const char *const texts[LOSS_KINDS] = {
+        [LOSS_SAMPLES_RING] = "CPU samples lost because the ring buffer was full",
+        [LOSS_SAMPLES_QUEUE] = "CPU samples lost because naming or the disk fell behind",
+        [LOSS_TICKS] = "Looks at a thread lost, for which its last known state stands in",
+        [LOSS_PROBE_EVENTS] = "Probe events lost",
+        [LOSS_ALLOC_SAMPLES] = "Allocation samples lost",
+        [LOSS_PROCESSES] = "Ruby processes not profiled",
+        [LOSS_STARTUP_NS] = "CPU time that new processes used before they were found",
+    };
+    for (int kind = 0; kind < LOSS_KINDS; kind++) {
+        int64_t count = (int64_t)profile->losses[kind];
+        if (count && kind <= LOSS_SAMPLES_QUEUE && !profile->is_filtered)
+            say(writer, "%s: %s (%s). CPU times are too low by that much.", texts[kind], units_exact(count).text,
+                units_rough_share(count, (int64_t)summary->samples.taken).text);
+        else if (count)
+            say(writer, "%s: %s%s.", texts[kind], (kind == LOSS_STARTUP_NS ? units_time(count) : units_exact(count)).text,
+                profile->is_filtered ? " in the whole recording" : "");
+    }
+}
+
+/* The same note on fifty workers is said once. */
+static void say_notes(struct writer *writer, const struct profile *profile)
+{
+    struct map counts = {0};
+    vec_each(note, &profile->notes) {
+        struct map_entry *entry = map_insert(&counts, (uintptr_t)note->text);
+        if (entry)
+            entry->number++;
+        else
+            writer->error = -ENOMEM;
+    }
+    size_t said = 0;
+    vec_each(note, &profile->notes) {
+        struct map_entry *entry = map_find(&counts, (uintptr_t)note->text);
+        if (!entry || !entry->number || said == MAX_NOTES)
+            continue;
+        if (note->process == PROFILE_NONE || profile->processes.count == 1)
+            say(writer, "%s", note->text);
+        else if (entry->number == 1)
+            say(writer, "Process %d: %s", profile->processes.items[note->process].pid, note->text);
+        else
+            say(writer, "%s processes: %s", units_exact((int64_t)entry->number).text, note->text);
+        entry->number = 0;
+        said++;
+    }
+    if (said < counts.count)
+        say(writer, "The JSON report has %zu more notes.", counts.count - said);
+    map_release(&counts);
+}
+
+int caveats_build(struct caveat_list *list, const struct profile *profile, const struct summary *summary)
+{
+    *list = (struct caveat_list){0};
+    struct writer writer = {list, 0};
+    uint64_t stored = summary->samples.taken - summary->samples.lost;
+
+    if (!profile->is_complete)
+        say(&writer, "The recording was not ended cleanly, or is still being made: it may lack its last moments.");
+    say_losses(&writer, profile, summary);
+    say_flaws(&writer, &summary->samples, "CPU samples");
+    say_flaws(&writer, &summary->ticks, "looks at a thread");
+    if (stored > 0 && stored < FEW_SAMPLES)
+        say(&writer, "With so few CPU samples, shares of CPU are rough: record for longer, or raise -F.");
+    if (profile->has_metric[METRIC_ALLOC])
+        say(&writer, "Allocations by stack are estimates from sampling.");
+    say_notes(&writer, profile);
+    return writer.error;
+}
+
+void caveats_release(struct caveat_list *list)
+{
+    vec_each(text, list)
+        free(*text);
+    vec_release(list);
+}

@@ -1,0 +1,34 @@
+/* Paths and names, as people want to read them. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "model/profile.h"
+
+/* CATEGORY_GEM, CATEGORY_CORE or CATEGORY_APPLICATION, for a file of Ruby source. */
+enum category path_category(const char *path);
+
+/*
+ * The end of a path that a person needs: "rack-3.0.8/lib/rack/etag.rb", "net/http.rb", or what is below `directory`,
+ * which may be NULL.
+ */
+const char *path_short(const char *path, const char *directory);
+
+const char *path_base(const char *path);
+
+/* Rails names a template's method _app_views_a_html_erb___HASH_ID. Gives the length of `name` without the numbers. */
+size_t name_stable_length(const char *name);
+
+/* Reads the next pair of k=v&k=v into `key` and `value`, decoded to valid UTF-8. False at the end. */
+bool labels_next(const char **encoded, struct strbuf *key, struct strbuf *value);
+
+/* Its own name, else "main", "thread" or "native thread". */
+const char *thread_name(const struct thread_event *thread);
+
+/* Appends "NAME (tid N)", or for an M:N thread "NAME (id N)". */
+void thread_title(struct strbuf *out, const struct thread_event *thread);
+
+/* A thread's id as reports show it. */
+static inline uint32_t thread_number(const struct thread_event *thread)
+{
+    return thread->id + 1;
+}
