@@ -31,8 +31,7 @@
 #define vec_push(vec, ...)                                                                                             \
     (vec_reserve(vec, (vec)->count + 1) ? -ENOMEM : ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, 0))
 
-#define vec_each(item, vec)                                                                                            \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+#define vec_each(item, vec) for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 

@@ -5,6 +5,8 @@
 
 #define DEFAULT_COMMAND "record"
 
+extern const struct command report_command;
+
 /* In the order of --help, ended by NULL. */
 extern const struct command *const commands[];
 

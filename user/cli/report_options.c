@@ -30,7 +30,9 @@ static const char *const frame_sets[] = {[FRAMES_WOVEN] = "woven", [FRAMES_RUBY]
 
 #define VIEW(field) .offset = offsetof(struct view_options, field)
 #define METRIC_OPTION                                                                                                  \
-    {"metric", 0, "METRIC", "what to weigh stacks by (cpu)", OPTION_CHOICE, VIEW(metric), .choice_at = metric_at}
+    {                                                                                                                  \
+        "metric", 0, "METRIC", "what to weigh stacks by (cpu)", OPTION_CHOICE, VIEW(metric), .choice_at = metric_at    \
+    }
 
 const struct option_spec metric_options[] = {METRIC_OPTION, {0}};
 

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "model/methods.h"
 #include "model/names.h"
 #include "model/sites.h"
-#include "base/units.h"
 
 /* Below these, nothing is worth a word. */
 #define MIN_EVIDENCE (100 * NS_PER_MS)
@@ -30,7 +30,8 @@ static const struct gc_remedy {
     {true, "oldgen", 0,
      "Old objects keep piling up. Unless that is start-up or a leak, raise RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR (2.0 by "
      "default)."},
-    {true, "nofree", 303, "The heap is still growing: start it larger with RUBY_GC_HEAP_0_INIT_SLOTS and its siblings."},
+    {true, "nofree", 303,
+     "The heap is still growing: start it larger with RUBY_GC_HEAP_0_INIT_SLOTS and its siblings."},
     {true, "nofree", 0, "The heap is still growing: start it larger with RUBY_GC_HEAP_INIT_SLOTS."},
     {true, "force", 0, "Code asks for these, as with GC.start: remove the call, or move it out of the hot path."},
     {false, "malloc", 0,
@@ -64,7 +65,8 @@ static void describe_site(struct strbuf *text, const struct subject *subject, co
     const struct profile *profile = subject->profile;
     const struct profile_frame *frame = &profile->frames.items[site->frame];
     strbuf_printf(text, "%s (%s:%d, %s", profile_function_of(profile, site->frame)->name,
-                  path_short(frame->path, subject->event->directory), frame->line, units_rough_share(site->weight, whole).text);
+                  path_short(frame->path, subject->event->directory), frame->line,
+                  units_rough_share(site->weight, whole).text);
     if (site->leaf != frame->function && site->leaf_weight * 2 > site->weight)
         strbuf_printf(text, ", mostly in %s", profile->functions.items[site->leaf].name);
     strbuf_add(text, ")");
@@ -103,7 +105,8 @@ static bool holders_mostly_block(const struct subject *subject)
 {
     int64_t blocked = 0;
     vec_each(span, &subject->profile->spans) {
-        if (span->state == THREAD_BLOCKED && subject->profile->threads.items[span->thread].process == subject->event->id)
+        if (span->state == THREAD_BLOCKED &&
+            subject->profile->threads.items[span->thread].process == subject->event->id)
             blocked += span->gvl_blame;
     }
     return blocked * 2 > subject->process->total[METRIC_GVL_BLAME];
@@ -155,8 +158,9 @@ static int advise_on_gc(const struct subject *subject)
         return 0;
 
     struct strbuf finding = {0};
-    strbuf_printf(&finding, "GC takes %s of CPU (%s), in %s minor and %s major collections", units_rough_share(time, cpu).text,
-                  units_time(time).text, units_exact(gc->minor).text, units_exact(gc->major).text);
+    strbuf_printf(&finding, "GC takes %s of CPU (%s), in %s minor and %s major collections",
+                  units_rough_share(time, cpu).text, units_time(time).text, units_exact(gc->minor).text,
+                  units_exact(gc->major).text);
     if (remedy)
         strbuf_printf(&finding, ", %s of them by %s", units_exact(top->value).text, top->name);
     else if (gc->reasons.count)
@@ -172,7 +176,8 @@ static int advise_on_jit(const struct subject *subject)
     if (time < MIN_EVIDENCE || share_of(time, cpu) < HIGH_COMPILER || subject->profile->is_partial)
         return 0;
     struct strbuf finding = {0};
-    strbuf_printf(&finding, "The JIT compiler takes %s of CPU (%s).", units_rough_share(time, cpu).text, units_time(time).text);
+    strbuf_printf(&finding, "The JIT compiler takes %s of CPU (%s).", units_rough_share(time, cpu).text,
+                  units_time(time).text);
     return give(subject, "jit", &finding,
                 "That is usual while warming up. If it lasts, look for code that is redefined or evaluated again and "
                 "again.");

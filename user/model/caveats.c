@@ -1,8 +1,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "model/advice.h"
 #include "base/units.h"
+#include "model/advice.h"
 
 #define MAX_NOTES 12
 #define FEW_SAMPLES 100
@@ -60,7 +60,8 @@ static void say_losses(struct writer *writer, const struct profile *profile, con
             say(writer, "%s: %s (%s). CPU times are too low by that much.", texts[kind], units_exact(count).text,
                 units_rough_share(count, (int64_t)summary->samples.taken).text);
         else if (count)
-            say(writer, "%s: %s%s.", texts[kind], (kind == LOSS_STARTUP_NS ? units_time(count) : units_exact(count)).text,
+            say(writer, "%s: %s%s.", texts[kind],
+                (kind == LOSS_STARTUP_NS ? units_time(count) : units_exact(count)).text,
                 profile->is_filtered ? " in the whole recording" : "");
     }
 }

@@ -106,7 +106,8 @@ static int match_stacks(struct filter *filter, const struct profile *profile)
     for (size_t stack = filter->stack_matches.count; stack < profile->stacks.count; stack++) {
         struct trie_node node = profile->stacks.items[stack];
         matches[stack] =
-            stack ? matches[node.parent] | filter->function_matches.items[profile->frames.items[node.value].function] : 0;
+            stack ? matches[node.parent] | filter->function_matches.items[profile->frames.items[node.value].function]
+                  : 0;
     }
     filter->stack_matches.count = profile->stacks.count;
     return 0;

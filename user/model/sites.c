@@ -38,9 +38,9 @@ static struct site site_of(const struct profile *profile, uint32_t stack)
 }
 
 struct charger {
-    struct map rows;        /* an owner's function, to 1 + its row */
-    struct map frames;      /* an owner's frame, to its weight so far */
-    struct map leaves;      /* an owner's function and a leaf, likewise */
+    struct map rows;   /* an owner's function, to 1 + its row */
+    struct map frames; /* an owner's frame, to its weight so far */
+    struct map leaves; /* an owner's function and a leaf, likewise */
 };
 
 static int64_t add_weight(struct map *map, uint64_t key, int64_t weight)

@@ -142,7 +142,8 @@ static int add_samples(struct summary *summary, const struct profile *profile)
 }
 
 /* `places` maps a process and a lock to 1 + its index. */
-static int add_to_lock(struct process_summary *process, struct map *places, uint32_t process_index, const struct profile_span *span)
+static int add_to_lock(struct process_summary *process, struct map *places, uint32_t process_index,
+                       const struct profile_span *span)
 {
     if (!span->gvl_held && !span->gvl_wait)
         return 0;
@@ -181,8 +182,8 @@ static int add_spans(struct summary *summary, const struct profile *profile)
     }
     summary->ticks.lost = profile->losses[LOSS_TICKS];
     summary->ticks.taken += summary->ticks.lost;
- map_release(&places);
- return error;
+    map_release(&places);
+    return error;
 }
 
 static int add_gc_cycles(struct summary *summary, const struct profile *profile)

@@ -21,15 +21,15 @@ struct named_figure {
 };
 
 struct figure_vec {
- VEC_OF(struct named_figure);
+    VEC_OF(struct named_figure);
 };
 
 struct gc_summary {
     bool is_known; /* else the rest is FIGURE_UNKNOWN */
     int64_t minor, major, compactions;
     int64_t cpu, mark, sweep, pause, longest_pause;
-    int64_t major_cpu; /* the part of `cpu` that is known to be in major cycles */
-    struct figure_vec reasons; /* gc_by; falling */
+    int64_t major_cpu;          /* the part of `cpu` that is known to be in major cycles */
+    struct figure_vec reasons;  /* gc_by; falling */
     struct figure_vec major_by; /* falling */
 };
 
@@ -37,7 +37,7 @@ struct gc_summary {
 struct cpu_split {
     int64_t ruby; /* the interpreter, its core methods and JIT code */
     int64_t gc, compiler, native, kernel;
-    int64_t jit;                        /* the part of `ruby` whose innermost Ruby frame ran as JIT code */
+    int64_t jit;                 /* the part of `ruby` whose innermost Ruby frame ran as JIT code */
     struct figure_vec libraries; /* `native` by file name, falling */
 };
 
@@ -54,7 +54,7 @@ struct process_summary {
     uint64_t samples;
     uint32_t working_threads, idle_threads; /* Ruby threads */
     int64_t working[THREAD_GC + 1];         /* the working threads' wall time by enum thread_state */
-    int64_t working_gvl_wait; /* exact under probes, unlike working[THREAD_GVL_WAIT] */
+    int64_t working_gvl_wait;               /* exact under probes, unlike working[THREAD_GVL_WAIT] */
     struct cpu_split cpu;
     struct gc_summary gc;
 };

@@ -5,8 +5,8 @@
 #define HIDDEN UINT32_MAX
 
 struct view_cache {
-    uint32_t *frames; /* by the profile's frame: 1 + ours, HIDDEN, or 0 if not yet known */
-    uint32_t *stacks; /* by the profile's stack: ours, or 0. Only for a view that is neither inverted nor grouped */
+    uint32_t *frames;  /* by the profile's frame: 1 + ours, HIDDEN, or 0 if not yet known */
+    uint32_t *stacks;  /* by the profile's stack: ours, or 0. Only for a view that is neither inverted nor grouped */
     struct map rooted; /* otherwise: a root and a profile's stack, to ours */
     struct map roots;  /* a thread or label set, to the stack of its root frame */
     struct intern text, frame_keys;
@@ -124,7 +124,8 @@ static inline int step(struct view *view, uint32_t *stack, uint32_t frame)
     return ours == HIDDEN ? 0 : trie_step(&view->stacks, stack, ours - 1);
 }
 
-void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item, struct strbuf *label)
+void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item,
+                         struct strbuf *label)
 {
     const struct thread_event *thread = &profile->threads.items[item->thread];
     const struct process_event *process = &profile->processes.items[thread->process];
@@ -149,7 +150,8 @@ static int find_root(struct view *view, const struct weighted *item, uint32_t *r
     *root = 0;
     if (view->options.by == BY_NOTHING)
         return 0;
-    struct map_entry *entry = map_insert(&view->cache->roots, view->options.by == BY_LABEL ? item->labels : item->thread);
+    struct map_entry *entry =
+        map_insert(&view->cache->roots, view->options.by == BY_LABEL ? item->labels : item->thread);
     if (!entry)
         return -ENOMEM;
     if (!entry->number) {

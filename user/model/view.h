@@ -61,7 +61,8 @@ int view_stack(struct view *view, const struct weighted *item, uint32_t *stack);
 void view_finish(struct view *view);
 
 /* Appends the label of the root frame that `options->by` gives an event. */
-void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item, struct strbuf *label);
+void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item,
+                         struct strbuf *label);
 
 bool frame_set_shows(enum frame_set set, const struct profile *profile, uint32_t frame);
 

@@ -184,7 +184,8 @@ static int scan_table(const struct store_reader *reader, struct scan *scan, enum
 static uint64_t estimate_rows(const struct store_reader *reader)
 {
     int64_t rows;
-    reader_query(reader, "SELECT 2 * ifnull(max(rowid), 0) + (SELECT ifnull(max(rowid), 0) FROM span) FROM sample", &rows);
+    reader_query(reader, "SELECT 2 * ifnull(max(rowid), 0) + (SELECT ifnull(max(rowid), 0) FROM span) FROM sample",
+                 &rows);
     return rows;
 }
 

@@ -9,10 +9,10 @@
 
 struct folder {
     struct call_tree tree;
-    struct strbuf names;  /* of all frames, each followed by a semicolon */
-    VEC(size_t) starts;   /* of each frame in `names`, and the end of the last */
-    struct strbuf line;   /* the current stack */
-    VEC(size_t) lengths;  /* of `line`, by depth */
+    struct strbuf names; /* of all frames, each followed by a semicolon */
+    VEC(size_t) starts;  /* of each frame in `names`, and the end of the last */
+    struct strbuf line;  /* the current stack */
+    VEC(size_t) lengths; /* of `line`, by depth */
     struct strbuf batch;
     struct progress progress;
 };
@@ -56,7 +56,7 @@ static int fold(struct folder *folder, int64_t unit, FILE *out)
 
     for (uint32_t node = 0; (node = tree_next(tree, node, &depth)) && !ferror(out);) {
         if (is_file)
- progress_step(&folder->progress);
+            progress_step(&folder->progress);
         const size_t *name = &folder->starts.items[tree->view.stacks.items[node].value];
         folder->lengths.count = depth - 1;
         strbuf_truncate(&folder->line, depth > 1 ? *vec_last(&folder->lengths) : 0);
