@@ -4,3 +4,17 @@ GENERATED += $(BUILD)/gen/schema.sql.inc
 $(BUILD)/gen/schema.sql.inc: user/store/schema.sql
 	@mkdir -p $(@D)
 	$(Q)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
+# Synthetic recordings, for end-to-end tests and benchmarks.
+SYNTHESIZE_SOURCES := tests/tools/synthesize.c $(wildcard tests/unit/support/synthetic*.c)
+SYNTHESIZE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(SYNTHESIZE_SOURCES) $(wildcard user/base/*.c user/store/*.c user/model/*.c))
+
+$(BUILD)/obj/tests/%.o: PROJECT_FLAGS += -Itests/unit
+
+$(BUILD)/synthesize: $(SYNTHESIZE_OBJECTS)
+	@echo "  LINK  $@"
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+test-e2e: $(BUILD)/synthesize
+
+-include $(SYNTHESIZE_SOURCES:%.c=$(BUILD)/obj/%.d)

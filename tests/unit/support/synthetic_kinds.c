@@ -25,8 +25,9 @@ static void add_everything(struct synthetic *made, uint32_t thread, uint32_t sta
         store_add_sample(made->writer, &(struct sample_event){kind, thread, stack, 0, made->now, step});
     synthetic_span(made, NULL,
                    (struct span_event){thread, stack, .ticks = 1, .start = start, .duration = step, .gvl_blame = step});
-    synthetic_span(made, NULL,
-                   (struct span_event){thread, stack, 0, THREAD_GVL_WAIT, 1, 1, .start = start + step, .duration = step});
+    synthetic_span(
+        made, NULL,
+        (struct span_event){thread, stack, 0, THREAD_GVL_WAIT, 1, 1, .start = start + step, .duration = step});
     made->now += 2 * step;
 }
 
@@ -125,8 +126,8 @@ static void make_method(struct rails *rails, int layer, int column)
 
 static void make_program(struct rails *rails)
 {
-    static const char *const endpoints[] = {"endpoint=issues%23index", "endpoint=issues%23show",
-                                            "endpoint=wiki%23show", "endpoint=projects%23index"};
+    static const char *const endpoints[] = {"endpoint=issues%23index", "endpoint=issues%23show", "endpoint=wiki%23show",
+                                            "endpoint=projects%23index"};
     for (int i = 0; i < LAYERS * WIDTH; i++)
         make_method(rails, i / WIDTH, i % WIDTH);
     for (size_t i = 0; i < ARRAY_SIZE(endpoints); i++)
