@@ -3,6 +3,7 @@
 # The one file that an end-to-end test requires. docs/testing.md shows a whole test.
 
 ENV["MT_CPU"] ||= "2"
+ENV["MT_NO_PLUGINS"] = "1" # or it would load those of the Rails that Redmine brings
 
 require "minitest/autorun"
 require_relative "test"

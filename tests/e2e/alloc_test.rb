@@ -1,0 +1,20 @@
+# frozen_string_literal: true
+
+require_relative "support/helper"
+
+# Estimated allocations by site. The truth is GC.stat.
+class AllocTest < E2E::Test
+  parallelize_me!
+
+  test_each "sites_are_within_15_percent_and_a_busy_one_that_allocates_nothing_gets_none", Rubies.since("3.1") do |ruby|
+    recording = record_attached(start_workload("allocations", ruby:), "--alloc")
+    stacks = recording.ruby_stacks(metric: "alloc")
+
+    assert_equal({ instances: 1_000_000, nothing: 0 }, recording.truth.slice(:instances, :nothing))
+    recording.truth.except(:nothing).each do |site, objects|
+      assert_within 0.15, objects, stacks.with("Sites##{site}").total, site.to_s
+    end
+    assert_operator recording.ruby_stacks.share("Sites#nothing"), :>, 0.03
+    assert_operator stacks.share("Sites#nothing"), :<, 0.02
+  end
+end

@@ -1,0 +1,157 @@
+# frozen_string_literal: true
+
+require_relative "support/helper"
+
+# When something goes wrong around the profiler, nothing crashes and every sample is either stored or counted as lost.
+class FaultsTest < E2E::Test
+  parallelize_me!
+
+  FREQUENCY = 997
+  MEMORY_CAP_KB = 500_000
+
+  def test_ring_buffer_overflows_while_the_profiler_is_stopped
+    workload = start_workload("crowd", "depths", 10)
+    latecomer = start_workload("spin", 0.5)
+    recording = record_while("-p", "#{workload.pid},#{latecomer.pid}", "-F", FREQUENCY) do |profiler|
+      profiler.signal("STOP")
+      # The latecomer's frames are first seen while the ring is full, and seen again once it has room.
+      reports = [workload, latecomer].map { _1.tell.next_report }
+      profiler.signal("CONT")
+      { cpu_s: [*reports, *Array.new(2) { latecomer.tell.next_report }].sum { _1[:cpu_s] } }
+    end
+
+    assert_operator recording.samples[:lost], :positive?
+    assert_accounted recording
+    assert_operator recording.ruby_stacks(pid: latecomer.pid).share("Spinner#work"), :>, 0.95
+    assert_match(/lost/, recording.report)
+  end
+
+  def test_full_disk_is_a_clear_error_and_what_was_committed_stays_readable
+    within = pid_namespace
+    execute!("mount", "-t", "tmpfs", "-o", "size=8m", "none", tmp, within:)
+    workload = start_workload("crowd", "depths", 600, within:)
+    profiler = start_profiler("record", "-o", tmp("out.pf2"), within:)
+    workload.tell
+    wait_until("a commit with samples", interval: 0.3) { committed_samples(within.root + tmp("out.pf2")).positive? }
+    execute("dd", "if=/dev/zero", "of=#{tmp('ballast')}", "bs=64k", within:)
+
+    assert_equal 1, profiler.status, profiler.describe
+    assert_match(/no space|disk is full/i, profiler.stderr)
+    assert_operator committed_samples(within.root + tmp("out.pf2")), :positive?
+    assert_predicate workload, :alive?
+  end
+
+  def test_reused_pid_is_another_process
+    within = pid_namespace
+    rubies = [Rubies.default, Rubies.all.last]
+    recording = record_while("-F", FREQUENCY, within:) do
+      [workload_command("spin", 0.4, ruby: rubies[0]), ["awk", "BEGIN { while (count++ < 3e6); }"],
+       workload_command("crowd", "fibers", 2000, ruby: rubies[1])].each { run_as_pid(5000, _1, within) }
+    end
+    methods = recording.sql(<<~SQL)
+      SELECT DISTINCT process, frame.name FROM sample JOIN thread ON thread.id = thread JOIN stack_frames frame USING (stack)
+      WHERE frame.name IN ('Spinner#work', 'Crowd#member') ORDER BY process
+    SQL
+
+    assert_equal(rubies.map { [5000, _1.config("RUBY_PROGRAM_VERSION")] },
+                 recording.processes.map { _1.values_at(:pid, :ruby) })
+    assert_equal(["Spinner#work", "Crowd#member"], methods.map { _1[:name] })
+    refute_equal(*methods.map { _1[:process] })
+  end
+
+  test_each "five_hundred_threads", Rubies.named("debian-3.1", "stripped-4.0") do |ruby|
+    recording = crowd("threads", 500, ruby:)
+
+    assert_equal(500, recording.process[:threads].count { _1[:name]&.start_with?("member ") })
+    assert_members 0.7, recording
+  end
+
+  test_each "five_thousand_fibers", Rubies.named("conda-2.7", "debian-3.1", "stripped-4.0") do |ruby|
+    assert_members 0.7, crowd("fibers", 5000, ruby:)
+  end
+
+  def test_two_thousand_short_processes
+    recording = crowd("processes", 2000)
+
+    # A process that is exiting has no stack, so some of the children's time is not sampled.
+    assert_operator recording.ruby_stacks.with("Crowd#member").total / 1e6, :>, 0.9 * 2000 * 0.001
+    assert_operator recording.processes.size, :>, 1500
+    assert_stored_or_lost recording
+  end
+
+  def test_two_profilers_at_once_each_get_all
+    workload = start_workload("spin", 1)
+    options = ["-p", workload.pid, "-F", FREQUENCY, "--probes", "always"]
+    outer = record_while(*options) { record_attached(workload, *options) }
+
+    [outer, outer.truth].each do |recording|
+      assert_within 0.05, outer.truth.truth[:cpu_s], recording.ruby_stacks.with("Spinner#work").total / 1e6
+      assert_stored_or_lost recording
+    end
+  end
+
+  def test_after_kill_9_the_recording_lacks_at_most_two_seconds_and_the_target_goes_on
+    workload = start_workload("crowd", "depths", 5)
+    profiler = start_profiler("record", "-p", workload.pid, "-o", tmp("out.pf2"))
+    start = E2E.now
+    workload.tell
+    sleep 3.5 + rand
+    elapsed = E2E.now - start
+    profiler.stop("KILL")
+    recording = Recording.new(tmp("out.pf2"))
+    last_sample = recording.sql("SELECT max(time) / 1e9 AS time FROM sample").first[:time]
+    note_figure "seconds lacking", elapsed - last_sample
+
+    assert_operator last_sample, :>=, elapsed - 2
+    assert_operator recording.ruby_stacks.share("Crowd#descend"), :>, 0.9
+    assert workload.next_report
+    assert_predicate workload.close_stdin, :success?
+  end
+
+  test_each "scribbled_target_gives_counted_failures_and_spoils_no_other" do |ruby|
+    victim = start_workload("scribbled", Minitest.seed, ruby:, extensions: ["scribble.c"])
+    healthy = start_workload("spin", 0.6, ruby:)
+    # One child is damaged before the profiler comes, and one is born under it.
+    children = [victim.tell.next_report]
+    recording = record_while("-p", "#{victim.pid},#{healthy.pid}", "-F", FREQUENCY, "--alloc") do |profiler|
+      children << victim.tell.next_report
+      healthy.tell.next_report.merge(peak_kb: File.read("/proc/#{profiler.pid}/status")[/^VmHWM:\s*(\d+)/, 1].to_i)
+    end
+    damaged = recording.summary(pid: children.last)[:samples]
+
+    children.each { refute_match(/^State:\s*Z/, File.read("/proc/#{_1}/status"), "a child died of its damage") }
+    assert_operator damaged[:unresolved] + damaged[:truncated], :positive?
+    assert_operator recording.truth[:peak_kb], :<, MEMORY_CAP_KB
+    assert_within 0.1, recording.truth[:cpu_s], recording.ruby_stacks(pid: healthy.pid).with("Spinner#work").total / 1e6
+    assert_stored_or_lost recording
+  end
+
+  private
+
+  def crowd(kind, count, **how) = record_attached(start_workload("crowd", kind, count, **how), "-F", FREQUENCY)
+
+  def committed_samples(path) = File.exist?(path) ? Recording.new(path).samples[:taken] : 0
+
+  def run_as_pid(pid, command, within)
+    script = "echo #{pid - 1} >/proc/sys/kernel/ns_last_pid; \"$@\" </dev/null & wait $! && [ $! = #{pid} ]"
+    execute!("sh", "-c", script, "sh", *command, within:)
+  end
+
+  def assert_members(share, recording)
+    assert_operator recording.ruby_stacks.share("Crowd#member"), :>, share, recording.ruby_stacks.to_s
+    assert_equal 0, recording.samples[:unresolved]
+    assert_accounted recording
+  end
+
+  # The number of samples that were taken is known from the target's CPU clock.
+  def assert_accounted(recording)
+    assert_within 0.05, recording.truth[:cpu_s] * FREQUENCY, recording.samples[:taken], "samples taken"
+    assert_stored_or_lost recording
+  end
+
+  def assert_stored_or_lost(recording)
+    stored = recording.sql("SELECT count(*) AS count FROM sample WHERE kind = 0").first[:count]
+
+    assert_equal recording.samples[:taken], stored + recording.samples[:lost]
+  end
+end

@@ -1,0 +1,86 @@
+# frozen_string_literal: true
+
+require_relative "support/helper"
+
+# Waits for the GVL and the blame for them. The truth is Ruby's thread event hooks; before 3.2, a sleeper's oversleep.
+class GvlTest < E2E::Test
+  parallelize_me!
+
+  SECONDS = 3
+  WITH_PROBES = Rubies.since("3.3").reject(&:stripped?)
+
+  test_each "sampled_waits_are_within_5_percent" do |ruby|
+    recording = contention(ruby, "never")
+
+    assert_equal "sampled", recording.process[:gvl_method]
+    assert_nil recording.thread("sleeper").fetch(:gvl_acquisitions)
+    assert_waits 0.05, recording
+  end
+
+  test_each "sampled_blame_is_on_the_hog_and_sums_to_the_waits" do |ruby|
+    assert_blame "Contention#compute", contention(ruby, "never")
+  end
+
+  test_each "probed_waits_are_within_2_percent", WITH_PROBES do |ruby|
+    recording = contention(ruby, "always")
+
+    assert_equal "probes", recording.process[:gvl_method]
+    assert_operator recording.thread("sleeper")[:gvl_acquisitions], :>, 5
+    assert_waits 0.02, recording
+  end
+
+  test_each "probed_blame_is_on_the_hog_and_sums_to_the_waits", WITH_PROBES do |ruby|
+    assert_blame "Contention#compute", contention(ruby, "always")
+  end
+
+  test_each "wait_is_shown_where_the_thread_waited" do |ruby|
+    recording = contention(ruby, "never")
+    stacks = recording.ruby_stacks(metric: "gvl-wait")
+
+    assert_within 0.1, recording.truth[:sleeper], stacks.with_run("Contention#doze", "Kernel#sleep").total / 1e6
+  end
+
+  test_each "holder_that_blocks_in_c_gets_the_blame", Rubies.named("debian-3.1", "conda-3.4") do |ruby|
+    assert_blame "Burn.block_locked", contention(ruby, "auto", hog: "block")
+  end
+
+  test_each "waits_and_blame_hold_under_mn_threads", Rubies.named("conda-3.4", "stripped-4.0") do |ruby|
+    recording = contention(ruby, "auto", env: { "RUBY_MN_THREADS" => "1" })
+
+    assert_waits 0.05, recording
+    assert_blame "Contention#compute", recording
+  end
+
+  private
+
+  def contention(ruby, probes, hog: "compute", **how)
+    shared(ruby, probes, hog, how) do
+      workload = start_workload("contention", hog, SECONDS, ruby:, extensions: %w[burn.c gvl_oracle.c], **how)
+      record_attached(workload, "--probes", probes)
+    end
+  end
+
+  def assert_waits(bound, recording)
+    recording.truth.compact.except(:hog).each do |name, truth|
+      assert_operator truth, :>, SECONDS / 4.0, "#{name} met no contention"
+      assert_within bound, truth, recording.thread(name.to_s)[:gvl_wait_s], "wait of #{name}"
+    end
+    return unless (truth = recording.truth[:hog])
+
+    # The hog waits for a few milliseconds, which is less than a tick. Its bound is a share of its life.
+    note_figure "wait of hog", "#{recording.thread('hog')[:gvl_wait_s]} for #{truth}"
+
+    assert_in_delta truth, recording.thread("hog")[:gvl_wait_s], bound * SECONDS
+  end
+
+  def assert_blame(frame, recording)
+    blame = recording.ruby_stacks(metric: "gvl-blame")
+    waits = recording.ruby_stacks(metric: "gvl-wait")
+    note_figure "blame on the hog", blame.share(frame)
+
+    assert_operator blame.share(frame), :>=, 0.9, blame.to_s
+    # Each line is rounded to a microsecond.
+    assert_in_delta waits.total, blame.total, waits.count + blame.count
+    assert_within 0.001, recording.process[:threads].sum { _1[:gvl_wait_s].to_f }, waits.total / 1e6
+  end
+end

@@ -1,0 +1,49 @@
+# frozen_string_literal: true
+
+require "socket"
+require_relative "support/helper"
+
+# The main job on a real application: Redmine on Puma, two workers of five threads under load, and no option but -o.
+class RedmineTest < E2E::Test
+  SECONDS = 30
+
+  def test_samples_are_whole_and_named_and_none_is_lost
+    samples = recording.samples
+    note_figure "samples", samples
+
+    assert_operator samples[:taken], :>, 30 * SECONDS
+    assert_equal 0, samples[:lost]
+    assert_operator samples[:truncated] + samples[:unresolved], :<=, 0.001 * samples[:taken]
+  end
+
+  def test_master_and_both_workers_are_found_and_their_time_is_in_rails
+    stacks = recording.ruby_stacks
+
+    assert_equal 3, recording.processes.size
+    assert_equal(2, recording.processes.count { _1[:command].include?("cluster worker") })
+    assert_operator stacks.share("Rails::Engine#call"), :>, 0.9, stacks.to_s
+    refute_empty stacks.with("IssuesController#index").with("SQLite3::Statement#step")
+  end
+
+  def test_summary_names_the_gvl_and_the_code_that_holds_it
+    threads = recording.processes.flat_map { _1[:threads] }
+    blame = recording.ruby_stacks(metric: "gvl-blame")
+
+    assert_operator threads.sum { _1[:gvl_wait_s].to_f }, :>, threads.sum { _1[:cpu_s] }
+    assert_operator blame.share("Rails::Engine#call"), :>, 0.9, blame.to_s
+    assert_match(/GVL/, recording.report)
+  end
+
+  private
+
+  def recording
+    shared(:recording) do
+      require_root
+      env = { "DURATION" => SECONDS, "CONNECTIONS" => 10, "PF2_BPF" => E2E::PROGRAM,
+              "PORT" => TCPServer.open("127.0.0.1", 0) { _1.addr[1] } }
+      script = start(File.join(E2E::ROOT, "scripts/record-redmine"), "-o", tmp("redmine.pf2"),
+                     env: env.transform_values(&:to_s))
+      Recording.new(tmp("redmine.pf2"), profiler: succeeded(script.wait(timeout: 3 * E2E::PATIENCE)))
+    end
+  end
+end

@@ -1,0 +1,53 @@
+# frozen_string_literal: true
+
+require_relative "support/helper"
+
+# A little of everything in one recording, with every BPF program loaded. kernels_test.rb runs this on other kernels,
+# under emulation, so it asks what is there and not how much.
+class SmokeTest < E2E::Test
+  parallelize_me!
+
+  def test_every_program_passes_the_verifier
+    verified = recording.profiler.stderr.scan(/verified \S+: \d+ instructions/)
+    verified.each { note_figure "verifier", _1 }
+
+    refute_empty verified
+  end
+
+  def test_cpu_stacks_go_from_ruby_through_c_to_the_kernel
+    stacks = recording.folded.with_run("Everything#read", "IO#sysread")
+
+    refute_empty stacks.with(/read/).with_leaf(/_\[k\]\z/), recording.folded.to_s
+    assert_operator recording.samples[:native_incomplete], :<, 0.1 * recording.samples[:taken]
+    assert_equal({ lost: 0, truncated: 0 }, recording.samples.slice(:lost, :truncated))
+  end
+
+  def test_forked_child_is_named
+    refute_empty recording.ruby_stacks(pid: recording.truth[:child]).with("Everything#in_child")
+  end
+
+  def test_wall_time_and_the_gvl
+    refute_empty recording.ruby_stacks(metric: "wall").with_run("Everything#doze", "Kernel#sleep")
+    refute_empty recording.ruby_stacks(metric: "gvl-wait").with("Everything#doze")
+    refute_empty recording.ruby_stacks(metric: "gvl-blame").with("Everything#hog")
+  end
+
+  def test_gc_is_counted_and_marked_by_probes
+    process = recording.process(recording.truth[:pid])
+
+    assert_equal recording.truth[:collections], process[:gc].values_at(:minor, :major).sum
+    assert_equal "probes", process[:gc_method]
+  end
+
+  def test_allocations
+    refute_empty recording.ruby_stacks(metric: "alloc").with("Everything#allocate")
+  end
+
+  private
+
+  def recording
+    shared(:recording) do
+      record_attached(start_workload("everything", ruby: Rubies["debian-3.1"]), "--probes", "always", "--alloc")
+    end
+  end
+end

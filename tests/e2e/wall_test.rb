@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+require_relative "support/helper"
+
+# Every moment of every thread is accounted for, on the right thread. The truth is the thread's own measure of its life.
+class WallTest < E2E::Test
+  parallelize_me!
+
+  SLEEPERS = { "in_sleep" => "Kernel#sleep", "in_queue" => "Thread::Queue#pop", "in_read" => "IO#read",
+               "in_mutex" => "Thread::Mutex#lock" }.freeze
+
+  { "native" => Rubies.all, "mn" => Rubies.since("3.3") }.each do |model, rubies|
+    test_each "wall_time_of_each_of_200_#{model}_threads_is_its_lifetime", rubies do |ruby|
+      assert_lifetimes lifetimes(ruby, model)
+    end
+
+    test_each "#{model}_threads_that_never_wake_have_their_stack_throughout", rubies do |ruby|
+      recording = lifetimes(ruby, model)
+      stacks = recording.ruby_stacks(metric: "wall")
+
+      SLEEPERS.each do |name, leaf|
+        assert_within 0.02, recording.summary[:duration_s], recording.thread(name)[:wall_s], name
+        assert_within 0.02, recording.thread(name)[:wall_s], stacks.with_run("Lifetimes##{name}", leaf).total / 1e6
+      end
+    end
+  end
+
+  test_each "each_ractors_stack_is_on_its_own_thread", Rubies.since("3.0") do |ruby|
+    recording = record_attached(start_workload("ractors", ruby:), "-F", 997)
+    sides = recording.sql(<<~SQL)
+      SELECT name, count(DISTINCT thread) AS threads, min(thread) AS thread, sum(weight) / 1e9 AS cpu_s
+      FROM weights JOIN stack_frames USING (stack) WHERE metric = 'cpu' AND name LIKE 'Sides.%' GROUP BY name
+    SQL
+
+    assert_equal([["Sides.left", 1], ["Sides.right", 1]], sides.map { _1.values_at(:name, :threads) })
+    refute_equal(*sides.map { _1[:thread] })
+    assert_within 0.05, recording.truth[:cpu_s], sides.sum { _1[:cpu_s] }, "CPU seconds"
+  end
+
+  private
+
+  def lifetimes(ruby, model)
+    env = { "RUBY_MN_THREADS" => model == "mn" ? "1" : nil }
+    shared(ruby, model) { record_attached(start_workload("lifetimes", 200, ruby:, env:)) }
+  end
+
+  def assert_lifetimes(recording)
+    errors = recording.truth.to_h { |name, life| [name, (recording.thread(name.to_s)[:wall_s] / life) - 1] }
+    worst = errors.max_by(5) { |_, error| error.abs }
+    note_figure "worst error", worst.first
+
+    assert_operator worst.first.last.abs, :<=, 0.02, "the worst: #{worst}"
+    living = recording.ruby_stacks(metric: "wall").with("Lifetimes#live")
+
+    assert_within 0.05, recording.truth.values.sum, living.total / 1e6, "wall seconds in their method"
+  end
+end

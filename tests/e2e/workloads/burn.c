@@ -1,0 +1,58 @@
+/* Burn.locked, Burn.unlocked and Burn.block_locked: C calls that take a given time, with the GVL or without it. */
+#include <ruby.h>
+#include <ruby/thread.h>
+#include <time.h>
+
+static double cpu_time(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void *burn(void *seconds)
+{
+    double stop = cpu_time() + *(double *)seconds;
+
+    while (cpu_time() < stop)
+        for (volatile int count = 0; count < 20000; count++)
+            continue;
+    return NULL;
+}
+
+static VALUE burn_locked(VALUE self, VALUE duration)
+{
+    double seconds = NUM2DBL(duration);
+
+    burn(&seconds);
+    return self;
+}
+
+static VALUE burn_unlocked(VALUE self, VALUE duration)
+{
+    double seconds = NUM2DBL(duration);
+
+    rb_thread_call_without_gvl(burn, &seconds, NULL, NULL);
+    return self;
+}
+
+/* As a library does that forgets to release the GVL around its I/O. */
+static VALUE block_locked(VALUE self, VALUE duration)
+{
+    struct timeval interval = rb_time_interval(duration);
+    struct timespec left = {interval.tv_sec, interval.tv_usec * 1000};
+
+    while (nanosleep(&left, &left) != 0)
+        continue;
+    return self;
+}
+
+void Init_burn(void)
+{
+    VALUE module = rb_define_module("Burn");
+
+    rb_define_singleton_method(module, "locked", burn_locked, 1);
+    rb_define_singleton_method(module, "unlocked", burn_unlocked, 1);
+    rb_define_singleton_method(module, "block_locked", block_locked, 1);
+}
