@@ -5,7 +5,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 IMAGE ?= localhost/pf2-bpf:$(VERSION)
 IMAGE_BUILDER ?= $(notdir $(shell command -v buildah || command -v podman || command -v docker))
 
-.PHONY: install uninstall deb image image-root gem steep lint-types test-deploy
+.PHONY: install uninstall deb image image-root gem steep lint-types test-deploy bench-labels
 
 install: $(PROGRAM) manual ## install the program, its manual, completion and a systemd unit (PREFIX, DESTDIR)
 	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(BINDIR)/pf2-bpf"
@@ -53,3 +53,6 @@ test-deploy: $(PROGRAM) ## try the .deb, the unit, the image and the manifests f
 	$(Q)scripts/deps extra/deploy
 	$(Q)PF2_BPF=$(PROGRAM) $(TEST_RUBY) -w -e 'ARGV.shift.split.each { require "./#{_1}" }' -- \
 		'$(wildcard tests/deploy/*_test.rb)' $(if $(NAME),--name '/$(NAME)/')
+
+bench-labels: ## measure the cost of the gem's with_labels
+	$(Q)$(TEST_RUBY) tests/bench/labels.rb

@@ -7,27 +7,41 @@ module Pf2
     class LabelCache
       MAX_SETS = 4096
       OVERFLOW = "(overflow)"
+      RUNNER = Object.new.freeze
+      NOTHING = Hash.new(nil).freeze
 
       # A JIT inlines only methods that call nothing, so this one always has a frame.
       SOURCE = "def self.with_labels; yield; end"
 
+      # The cache is a tree of Hashes, key then value for each label: a Hash as a key would be three times as slow.
       def initialize
-        @runners = {}
+        @tree = {}
+        @size = 0
         @overflow = {}
       end
 
       # An object whose +with_labels+ runs a block under the labels.
       def runner(labels)
-        @runners[labels] || add(labels)
+        raise ArgumentError, "labels must be a Hash, as in with_labels(job: name)" unless labels.is_a?(Hash)
+
+        find(labels) || add(labels.to_h { |key, value| [snapshot(key), snapshot(value)] })
       end
 
       private
 
-      def add(labels)
-        raise ArgumentError, "labels must be a Hash, as in with_labels(job: name)" unless labels.is_a?(Hash)
+      def find(labels)
+        node = @tree
+        labels.each_pair { |key, value| node = node.dig(key, value) || NOTHING }
+        node[RUNNER]
+      end
 
-        key = labels.to_h { |name, value| [snapshot(name), snapshot(value)] }.freeze
-        @runners[key] || (@runners.size < MAX_SETS ? @runners[key] = compile(key) : overflow(key.keys))
+      def add(labels)
+        find(labels) || (@size < MAX_SETS ? insert(labels, compile(labels)) : overflow(labels.keys))
+      end
+
+      def insert(labels, runner)
+        @size += 1
+        labels.flatten.inject(@tree) { |node, step| node[step] ||= NOTHING.dup }[RUNNER] = runner
       end
 
       # The cache must hold nothing that can change, and keep no object of the caller's alive.
