@@ -8,6 +8,11 @@
 const struct format formats[] = {
     {"json", {".json"}, "application/json", .write = write_json},
     {"folded", {".folded"}, "text/plain; charset=utf-8", write_folded, .one_metric = true},
+    {"firefox", {".firefox.json"}, "application/json", write_firefox, .one_metric = true},
+    {"speedscope", {".speedscope.json"}, "application/json", write_speedscope, .one_metric = true},
+    {"svg", {".svg"}, "image/svg+xml", write_svg, .one_metric = true},
+    {"html", {".html"}, "text/html; charset=utf-8", .write = write_html},
+    {"dot", {".dot"}, "text/vnd.graphviz; charset=utf-8", write_dot, .one_metric = true},
     {0},
 };
 

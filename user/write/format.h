@@ -48,3 +48,4 @@ int format_write_memory(const struct format *format, const struct profile *profi
 int format_require_metric(const struct profile *profile, enum metric metric);
 
 write_function write_text, write_json, write_folded, write_pprof, write_otlp;
+write_function write_firefox, write_speedscope, write_svg, write_html, write_dot;

@@ -1,0 +1,160 @@
+// The switches, the filters and the keyboard. Each control has the id of its key in the state.
+import { byId, element, fill, typedById } from "./dom.js";
+import { processName, threadName } from "./recording.js";
+import { formatShare, formatWeight } from "./units.js";
+
+/**
+ * @typedef {import("./main.js").Scene} Scene
+ * @typedef {import("./state.js").Change} Change
+ * @typedef {import("./state.js").State} State
+ */
+
+const SWITCHES = /** @type {const} */ (["lines", "fold", "chains", "idle"]);
+const MENUS = /** @type {const} */ (["frames", "by", "label", "process", "thread"]);
+
+/**
+ * @param {string} id
+ * @param {[string | number, string][]} choices
+ */
+function fillMenu(id, choices) {
+  fill(
+    byId(id),
+    choices.map(([value, text]) => new Option(text, String(value))),
+  );
+}
+
+/**
+ * @param {import("./recording.js").Recording} recording
+ * @param {Change} change
+ */
+export function setUpControls(recording, change) {
+  const pairs = recording.labelSets.flat();
+  const labels = [...new Set(pairs.map((pair) => pair.join("=")))].sort();
+  const groups = ["process", "thread", "cgroup", ...new Set(pairs.map(([key]) => `label:${key}`))];
+  /** @type {(value: string) => [string, string]} */
+  const named = (value) => [value, value];
+  fillMenu("label", [["", "All"], ...labels.map(named)]);
+  fillMenu("by", [["", "None"], ...groups.map(named)]);
+  /** @type {[number, string][]} */
+  const processes = recording.processes.map((_, id) => [id, processName(recording, id)]);
+  fillMenu("process", [[-1, "All"], ...processes]);
+  /** @type {HTMLElement} */ (byId("label").parentElement).hidden = labels.length === 0;
+
+  /** @type {Record<typeof MENUS[number], (value: string) => Partial<State>>} */
+  const changes = {
+    frames: (frames) => ({ frames }),
+    by: (by) => ({ by }),
+    label: (label) => ({ label, wait: "" }),
+    process: (id) => ({ process: Number(id), thread: -1, wait: "" }),
+    thread: (id) => ({ thread: Number(id), wait: "" }),
+  };
+  for (const id of MENUS) byId(id).onchange = () => change(changes[id](typedById(id, HTMLSelectElement).value));
+  for (const id of SWITCHES) byId(id).onchange = () => change({ [id]: typedById(id, HTMLInputElement).checked });
+  for (const button of byId("views").querySelectorAll("button")) button.onclick = () => change({ view: button.value });
+  byId("search").oninput = () => change({ search: typedById("search", HTMLInputElement).value }, { replace: true });
+  byId("wait-close").onclick = () => change({ wait: "" });
+  byId("help-button").onclick = () => typedById("help", HTMLDialogElement).showModal();
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number[]} totals of each metric, under the filters
+ * @param {Change} change
+ */
+export function showControls({ recording, state, tree, matches, metric, wait }, totals, change) {
+  const tiles = recording.metrics.map((one, i) =>
+    element(
+      "button",
+      {
+        value: one.name,
+        title: one.isRecorded ? one.meaning : "Not recorded",
+        disabled: !one.isRecorded,
+        ariaPressed: String(one.name === state.metric && !wait),
+        onclick: () => change({ metric: one.name, wait: "" }),
+      },
+      element("span", {}, one.title),
+      element("b", {}, one.isRecorded ? formatWeight(totals[i], one) : "–"),
+    ),
+  );
+  fill(byId("metrics"), tiles);
+
+  /** @type {[number, string][]} */
+  const threads = recording.threads.map((_, id) => [id, threadName(recording, id)]);
+  fillMenu("thread", [
+    [-1, "All"],
+    ...threads.filter(([id]) => [-1, recording.threads[id].process].includes(state.process)),
+  ]);
+  for (const id of MENUS) typedById(id, HTMLSelectElement).value = String(state[id]);
+  for (const id of SWITCHES) typedById(id, HTMLInputElement).checked = state[id];
+  for (const button of byId("views").querySelectorAll("button"))
+    button.ariaPressed = String(button.value === state.view);
+  typedById("search", HTMLInputElement).value = state.search;
+
+  const nodes = matches ? tree.outermost((frame) => matches[frame]) : [];
+  const [total, before] = [tree.total, tree.totalBefore].map((weights) =>
+    nodes.reduce((sum, node) => sum + weights[node], 0),
+  );
+  const matched = recording.isDiff
+    ? `${formatWeight(before, metric)} → ${formatWeight(total - before, metric)}`
+    : `${formatShare(total, tree.total[0])} (${formatWeight(total, metric)})`;
+  byId("matched").textContent = matches ? matched : "";
+}
+
+/**
+ * What a key changes, if anything.
+ * @param {string} key
+ * @param {Scene} scene
+ * @returns {Partial<State> | undefined}
+ */
+function changeForKey(key, { state, recording }) {
+  const after = (/** @type {string[]} */ list, /** @type {string} */ now) =>
+    list[(list.indexOf(now) + 1) % list.length];
+  const recorded = recording.metrics.filter((metric) => metric.isRecorded).map((metric) => metric.name);
+  const undone = /** @type {const} */ (["search", "zoom", "wait"]).find((name) => state[name]);
+  /** @type {Record<string, Partial<State>>} */
+  const changes = {
+    1: { view: "flame" },
+    2: { view: "inverted" },
+    3: { view: "methods" },
+    4: { view: "graph" },
+    m: { metric: after(recorded, state.metric), wait: "" },
+    f: { frames: after(["ruby", "woven", "all"], state.frames) },
+    l: { lines: !state.lines },
+    g: { fold: !state.fold },
+    c: { chains: !state.chains },
+    Escape: undone ? { [undone]: "" } : { from: 0, to: 0 },
+  };
+  return changes[key];
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @param {Scene} scene
+ * @param {Change} change
+ * @param {{press: (key: string) => boolean}[]} parts the first to know a key takes it
+ */
+export function handleKey(event, scene, change, parts) {
+  const { key, target } = event;
+  const help = typedById("help", HTMLDialogElement);
+  if (event.ctrlKey || event.metaKey || event.altKey || help.open || target instanceof HTMLSelectElement) return;
+  if (target === byId("search")) {
+    if (key !== "Enter" && key !== "Escape") return;
+    byId("search").blur();
+    if (key === "Escape") change({ search: "" });
+  } else if (key === "Enter" && target instanceof Element && target.matches("button, summary")) {
+    return;
+  } else if (key === "/") {
+    typedById("search", HTMLInputElement).select();
+    byId("search").focus();
+  } else if (key === "?") {
+    help.showModal();
+  } else if (parts.some((part) => part.press(key))) {
+    // Enter should now zoom, not press the button that was clicked last.
+    if (key.startsWith("Arrow") && target !== byId("lanes")) byId("flame").focus();
+  } else {
+    const changes = changeForKey(key, scene);
+    if (!changes) return;
+    change(changes);
+  }
+  event.preventDefault();
+}

@@ -1,0 +1,176 @@
+// The flame graph on the page. Its canvas covers the rows in sight only: a deep stack is taller than a canvas may be.
+import { beginDrawing, byId, hideTooltip, readPalette, showTooltip, typedById } from "./dom.js";
+import { layOutFlame } from "./flame_layout.js";
+import { ROW_HEIGHT, describeBox, describeWeight, paintBox } from "./flame_paint.js";
+import { frameKey } from "./frames.js";
+
+/**
+ * @typedef {import("./branches.js").Branch} Branch
+ * @typedef {import("./flame_layout.js").Box} Box
+ */
+
+/**
+ * Follows a zoom's keys as far as they lead.
+ * @param {Branch} root
+ * @param {string} keys
+ */
+function findZoom(root, keys) {
+  let zoom = root;
+  for (const key of keys ? keys.split(".") : []) {
+    const next = zoom.children.find((child) => frameKey(root.tree.frames[child.frame]) === key);
+    if (!next) break;
+    zoom = next;
+  }
+  return zoom;
+}
+
+export class FlameGraph {
+  /** @param {import("./state.js").Change} change */
+  constructor(change) {
+    this.change = change;
+    this.scroller = byId("flame");
+    this.canvas = typedById("flame-canvas", HTMLCanvasElement);
+    /** @type {{scene: import("./main.js").Scene, root: Branch, zoom: Branch} | null} */
+    this.shown = null;
+    /** @type {Box[][]} */
+    this.rows = [];
+    /** @type {Box | undefined} where the keyboard is */
+    this.cursor = undefined;
+    /** @type {WeakSet<Branch>} the links of the chains that were opened */
+    this.opened = new WeakSet();
+
+    this.scroller.addEventListener("scroll", () => this.paint());
+    this.canvas.addEventListener("mousemove", (event) => this.hover(event));
+    this.canvas.addEventListener("mouseleave", hideTooltip);
+    this.canvas.addEventListener("click", (event) => this.activate(this.boxAt(event)));
+    this.canvas.addEventListener("contextmenu", (event) => {
+      if (this.openInGraph(this.boxAt(event))) event.preventDefault();
+    });
+    new ResizeObserver(() => this.layOut(this.cursor?.branch)).observe(this.scroller);
+  }
+
+  /**
+   * @param {import("./main.js").Scene} scene
+   * @param {Branch | null} root null hides the graph
+   */
+  show(scene, root) {
+    const before = this.shown;
+    this.shown = root && { scene, root, zoom: findZoom(root, scene.state.zoom) };
+    this.scroller.hidden = !root;
+    const hasMoved = this.shown?.zoom !== before?.zoom;
+    this.layOut(hasMoved ? this.shown?.zoom : this.cursor?.branch);
+    if (hasMoved && this.cursor) this.scroller.scrollTop = (this.cursor.row - 3) * ROW_HEIGHT;
+  }
+
+  /** @param {Branch | undefined} cursor */
+  layOut(cursor) {
+    this.rows = [];
+    this.cursor = undefined;
+    if (!this.shown) return;
+    const { scene, root, zoom } = this.shown;
+    const mayChain = (/** @type {Branch} */ branch) =>
+      scene.state.chains &&
+      !["application", "gc", "other"].includes(root.tree.frames[branch.frame].category) &&
+      !(branch.isInverted && branch.parent === root) &&
+      !scene.matches?.[branch.frame] &&
+      !this.opened.has(branch);
+    this.rows = layOutFlame(root, zoom, this.canvas.clientWidth, mayChain);
+    byId("flame-height").style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    this.moveTo(this.rows.flat().find((box) => cursor && box.chain.includes(cursor)) ?? this.rows[0][0]);
+  }
+
+  paint() {
+    if (!this.shown) return;
+    const { scrollTop, clientHeight } = this.scroller;
+    const { context } = beginDrawing(this.canvas, clientHeight);
+    const colour = readPalette();
+    context.translate(0, -Math.round(scrollTop));
+    for (const row of this.rows.slice(scrollTop / ROW_HEIGHT, (scrollTop + clientHeight) / ROW_HEIGHT + 1)) {
+      for (const box of row) paintBox(context, box, this.shown.scene, colour);
+    }
+    if (this.cursor?.above) {
+      const { x, row, width } = this.cursor;
+      context.strokeStyle = colour("text");
+      context.lineWidth = 2;
+      context.strokeRect(x + 1, row * ROW_HEIGHT, Math.max(1, width - 3), ROW_HEIGHT - 1);
+    }
+  }
+
+  /** @param {Box} box */
+  moveTo(box) {
+    if (!this.shown) return;
+    const { label } = box.branch.tree.frames[box.branch.frame];
+    this.cursor = box;
+    byId("status").textContent = `${label}: ${describeWeight(box.branch, this.shown.scene)}`;
+    this.paint();
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt(event) {
+    const row = this.rows[Math.floor((event.offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
+    return row?.find((box) => event.offsetX >= box.x && event.offsetX < box.x + box.width);
+  }
+
+  /** @param {MouseEvent} event */
+  hover(event) {
+    const box = this.boxAt(event);
+    this.canvas.style.cursor = box ? "pointer" : "";
+    showTooltip(event, box && this.shown ? describeBox(box, this.shown.scene) : []);
+  }
+
+  /**
+   * Opens a chain, or zooms.
+   * @param {Box | undefined} box
+   */
+  activate(box) {
+    if (!box) return;
+    if (box.chain.length > 1) {
+      box.chain.forEach((link) => this.opened.add(link));
+      hideTooltip();
+      this.layOut(box.branch);
+    } else {
+      this.change({
+        zoom: box.branch
+          .path()
+          .map(({ tree, frame }) => frameKey(tree.frames[frame]))
+          .join("."),
+      });
+    }
+  }
+
+  /** @param {Box | undefined} box */
+  openInGraph(box) {
+    if (!box?.branch.frame || this.shown?.scene.recording.isDiff) return false;
+    this.change({ view: "graph", method: frameKey(box.branch.tree.frames[box.branch.frame]), zoom: "" });
+    return true;
+  }
+
+  /**
+   * @param {string} key
+   * @returns {boolean} whether it meant anything here
+   */
+  press(key) {
+    const { cursor, rows, scroller } = this;
+    if (!cursor) return false;
+    if (key === "o") return this.openInGraph(cursor);
+    if (key === "Enter") {
+      this.activate(cursor);
+      return true;
+    }
+    const row = rows[cursor.row];
+    /** @type {Record<string, Box | null | undefined>} */
+    const moves = {
+      ArrowUp: cursor.above,
+      ArrowDown: rows[cursor.row + 1]?.find((box) => box.above === cursor),
+      ArrowLeft: row[row.indexOf(cursor) - 1],
+      ArrowRight: row[row.indexOf(cursor) + 1],
+    };
+    const next = moves[key];
+    if (next) {
+      const top = next.row * ROW_HEIGHT;
+      scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + 2 * ROW_HEIGHT - scroller.clientHeight));
+      this.moveTo(next);
+    }
+    return key in moves;
+  }
+}

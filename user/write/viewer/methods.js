@@ -1,0 +1,66 @@
+// Sums by frame. However often a recursive frame or call stands in a stack, the stack counts once.
+
+/**
+ * @typedef {import("./tree.js").Tree} Tree
+ * @typedef {{frame: number, self: number, total: number, selfBefore: number, totalBefore: number}} MethodRow
+ * @typedef {{frame: number, weight: number}} Neighbour
+ */
+
+/**
+ * Visits the nodes that have no ancestor of the same key.
+ * @param {Tree} tree
+ * @param {(node: number) => number} keyOf a frame, or -1 to pass the node over
+ * @param {(key: number, node: number) => void} visit
+ */
+function eachFirstOfKey(tree, keyOf, visit) {
+  const open = new Int32Array(tree.frames.length);
+  for (let node = tree.firstChild[0]; node;) {
+    const key = keyOf(node);
+    if (key >= 0 && open[key]++ === 0) visit(key, node);
+    let next = tree.firstChild[node];
+    for (; !next && node; node = tree.parent[node]) {
+      if (keyOf(node) >= 0) open[keyOf(node)]--;
+      next = tree.nextSibling[node];
+    }
+    node = next;
+  }
+}
+
+/**
+ * @param {Tree} tree
+ * @returns {MethodRow[]} by self, falling
+ */
+export function methodRows(tree) {
+  const rows = tree.frames.map((_, frame) => ({ frame, self: 0, total: 0, selfBefore: 0, totalBefore: 0 }));
+  for (let node = 1; node < tree.count; node++) {
+    rows[tree.frame[node]].self += tree.self[node];
+    rows[tree.frame[node]].selfBefore += tree.selfBefore[node];
+  }
+  eachFirstOfKey(
+    tree,
+    (node) => tree.frame[node],
+    (frame, node) => {
+      rows[frame].total += tree.total[node];
+      rows[frame].totalBefore += tree.totalBefore[node];
+    },
+  );
+  return rows.filter((row) => row.total > 0).sort((a, b) => b.self - a.self || b.total - a.total);
+}
+
+/**
+ * @param {Tree} tree
+ * @param {number} frame
+ * @returns {{callers: Neighbour[], callees: Neighbour[]}} the heaviest first
+ */
+export function neighbours(tree, frame) {
+  const sum = (/** @type {(node: number) => number} */ keyOf) => {
+    /** @type {Map<number, number>} */
+    const weights = new Map();
+    eachFirstOfKey(tree, keyOf, (key, node) => weights.set(key, (weights.get(key) ?? 0) + tree.total[node]));
+    return [...weights].map(([other, weight]) => ({ frame: other, weight })).sort((a, b) => b.weight - a.weight);
+  };
+  return {
+    callers: sum((node) => (tree.frame[node] === frame && tree.parent[node] ? tree.frame[tree.parent[node]] : -1)),
+    callees: sum((node) => (tree.frame[tree.parent[node]] === frame ? tree.frame[node] : -1)),
+  };
+}

@@ -1,0 +1,73 @@
+// Picks the samples and spans that pass the filters, as profile_load does for `report`.
+
+/**
+ * @typedef {import("./recording.js").Recording} Recording
+ * @typedef {import("./state.js").State} State
+ * @typedef {{stack: number, thread: number, labels: number, weight: number}} Item
+ * @typedef {(item: Item, start: number, end: number) => void} Visit the item is lent for the call only
+ * @typedef {(visit: Visit) => void} Items
+ */
+
+/** @type {Record<string, "duration" | "wait" | "blame" | undefined>} */
+const SPAN_WEIGHTS = { wall: "duration", "gvl-wait": "wait", "gvl-blame": "blame" };
+
+/**
+ * @param {Recording} recording
+ * @param {State} state
+ * @returns {(item: Item) => boolean}
+ */
+function itemFilter(recording, state) {
+  const threads = recording.threads.map(
+    ({ process }, id) => (state.process < 0 || state.process === process) && (state.thread < 0 || state.thread === id),
+  );
+  const labels = recording.labelSets.map((set) => !state.label || set.some((pair) => pair.join("=") === state.label));
+  return (item) => item.weight > 0 && threads[item.thread] && labels[item.labels];
+}
+
+/**
+ * How much of a span lies in a range, from 0 to 1. One without duration is a moment.
+ * @param {number} start
+ * @param {number} end
+ * @param {number} from
+ * @param {number} to
+ */
+export function shareWithin(start, end, from, to) {
+  if (start === end) return start >= from && start < to ? 1 : 0;
+  return Math.max(0, Math.min(end, to) - Math.max(start, from)) / (end - start);
+}
+
+/**
+ * @param {Recording} recording
+ * @param {State} state
+ * @returns {Items}
+ */
+export function selectItems(recording, state) {
+  const passes = itemFilter(recording, state);
+  const [from, to] = state.to ? [state.from, state.to] : [-Infinity, Infinity];
+  const { samples, spans } = recording;
+  const column = recording.isDiff ? undefined : SPAN_WEIGHTS[state.metric];
+  const metric = recording.metrics.findIndex(({ name }) => name === state.metric);
+  const [events, starts, weights] = column
+    ? [spans, spans.start, spans[column]]
+    : [samples, samples.time, samples.weight];
+
+  return (visit) => {
+    const item = { stack: 0, thread: 0, labels: 0, weight: 0 };
+    for (let i = 0; i < starts.length && starts[i] < to; i++) {
+      if (!column && samples.metric[i] !== metric) continue;
+      const end = starts[i] + (column ? spans.duration[i] : 0);
+      item.stack = events.stack[i];
+      item.thread = events.thread[i];
+      item.labels = events.labels[i];
+      item.weight = weights[i] * shareWithin(starts[i], end, from, to);
+      if (passes(item)) visit(item, starts[i], end);
+    }
+  };
+}
+
+/** @param {Items} items */
+export function totalOf(items) {
+  let total = 0;
+  items((item) => (total += item.weight));
+  return total;
+}

@@ -1,0 +1,126 @@
+// The words around the views: the summary's answer, what was lost or estimated, the legend, and a wait's holders.
+import { byId, element, fill, swatch } from "./dom.js";
+import { describeProcesses } from "./facts.js";
+import { SiteFlag, processName, threadName } from "./recording.js";
+import { formatMoment, formatShare, formatTime } from "./units.js";
+
+/**
+ * @typedef {import("./main.js").Scene} Scene
+ * @typedef {import("./recording.js").Recording} Recording
+ */
+
+/** @type {Record<string, string | undefined>} */
+const CATEGORY_TITLES = { jit: "JIT (underline)", gc: "GC", core: "core and stdlib" };
+
+/**
+ * One line, about the first process that it concerns. It opens to the remedy and the other processes.
+ * @param {Recording} recording
+ * @param {string} topic
+ */
+function adviceOn(recording, topic) {
+  const all = recording.advice.filter((advice) => advice.topic === topic);
+  const [first, ...others] = all.map(({ process, finding, remedy }) => {
+    const [headline] = finding.match(/^.*?[.:,](?= )/) ?? [""];
+    const name = recording.processes.length > 1 ? ` In ${processName(recording, process)}.` : "";
+    const rest = `${finding.slice(headline.length)}${name} `;
+    return [element("strong", {}, headline), rest, element("span", { className: "muted" }, remedy)];
+  });
+  return element("details", {}, element("summary", {}, ...first), ...others.map((parts) => element("p", {}, ...parts)));
+}
+
+/** @param {Recording} recording */
+export function showSummary(recording) {
+  document.title = `${recording.title} · pf2-bpf`;
+  document.body.classList.toggle("diff", recording.isDiff);
+  byId("title").textContent = byId("title").title = recording.title;
+  byId("subtitle").textContent = byId("subtitle").title = recording.subtitle;
+
+  fill(
+    byId("facts"),
+    describeProcesses(recording, recording.processes).map((fact) => element("li", {}, fact)),
+  );
+  const topics = new Set(recording.advice.map(({ topic }) => topic));
+  const answers = [...topics].map((topic) => adviceOn(recording, topic));
+  fill(byId("advice"), answers);
+
+  const [first, ...rest] = recording.caveats;
+  const [summary, list] = byId("caveats").children;
+  byId("caveats").hidden = !first;
+  summary.textContent = rest.length > 0 ? `${recording.caveats.length} notes on accuracy. ${first}` : first;
+  fill(
+    list,
+    rest.map((caveat) => element("li", {}, caveat)),
+  );
+}
+
+/**
+ * Each colour, with its share of the self weight.
+ * @param {Scene} scene
+ */
+export function showLegend({ recording, tree }) {
+  if (recording.isDiff) {
+    const entries = ["grew", "same", "shrank"].map((name) => element("li", {}, swatch(name), name));
+    fill(byId("legend"), [...entries, element("li", {}, "width: before and after together")]);
+    return;
+  }
+  const ofFrame = new Float64Array(tree.frames.length);
+  for (let node = 1; node < tree.count; node++) ofFrame[tree.frame[node]] += tree.self[node];
+  const entries = recording.categories.map((name) => {
+    const self = tree.frames.reduce((sum, { category }, id) => sum + (category === name ? ofFrame[id] : 0), 0);
+    const title = CATEGORY_TITLES[name] ?? name;
+    const text = self ? `${title} ${formatShare(self, tree.total[0])}` : title;
+    return element("li", { title: "With its share of the self weight" }, swatch(name), text);
+  });
+  fill(byId("legend"), entries);
+}
+
+/**
+ * The innermost method of the application, or else of any Ruby code.
+ * @param {Recording} recording
+ * @param {number} leaf
+ */
+function methodAt({ stacks, sites, functions, strings, categories }, leaf) {
+  let found = "";
+  for (let stack = leaf; stack; stack = stacks.parent[stack]) {
+    const site = stacks.site[stack];
+    const name = strings[functions.name[sites.function[site]]];
+    if (categories[functions.category[sites.function[site]]] === "application") return name;
+    if (sites.flags[site] & SiteFlag.ruby) found ||= name;
+  }
+  return found;
+}
+
+/**
+ * @template Key
+ * @param {import("./select.js").Item[]} items
+ * @param {(item: import("./select.js").Item) => Key} keyOf
+ */
+function heaviestFirst(items, keyOf) {
+  /** @type {Map<Key, number>} */
+  const sums = new Map();
+  for (const item of items) sums.set(keyOf(item), (sums.get(keyOf(item)) ?? 0) + item.weight);
+  return [...sums].sort((a, b) => b[1] - a[1]);
+}
+
+/** @param {Scene} scene */
+export function showWait({ recording, wait, holders }) {
+  byId("wait").hidden = !wait;
+  if (!wait) return;
+  const duration = wait.end - wait.start;
+  const place = methodAt(recording, wait.stack);
+  const waited = `${threadName(recording, wait.thread)} waited ${formatTime(duration)} for the GVL`;
+
+  const threads = heaviestFirst(holders, (item) => item.thread);
+  const parts = threads.map(([thread, weight]) => {
+    const own = holders.filter((item) => item.thread === thread);
+    const [[method]] = heaviestFirst(own, (item) => methodAt(recording, item.stack));
+    return `${threadName(recording, thread)} for ${formatTime(weight)}${method && `, most of all in ${method}`}`;
+  });
+  const unseen = duration - threads.reduce((sum, [, weight]) => sum + weight, 0);
+  byId("wait-text").replaceChildren(
+    element("strong", {}, waited),
+    ` at ${formatMoment(wait.start, 1e6)}${place && ` in ${place}`}. `,
+    parts.length > 0 ? `Held by ${parts.join("; ")}. Their stacks are below.` : "",
+    unseen > duration / 100 ? ` For ${formatTime(unseen)} no holder was seen.` : "",
+  );
+}

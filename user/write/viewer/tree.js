@@ -1,0 +1,195 @@
+// The call tree of the selected items, in flat arrays. Node 0 is the root, and a parent comes before its children.
+import { FrameTable, isLibrary } from "./frames.js";
+import { SiteFlag, processName, threadName } from "./recording.js";
+
+/**
+ * @typedef {import("./recording.js").Recording} Recording
+ * @typedef {import("./select.js").Item} Item
+ * @typedef {Pick<import("./state.js").State, "frames" | "lines" | "fold" | "by">} Shape
+ */
+
+/**
+ * @param {Recording} recording
+ * @param {string} by
+ * @param {Item} item
+ */
+function groupName(recording, by, item) {
+  const { process } = recording.threads[item.thread];
+  if (by === "thread") return threadName(recording, item.thread);
+  if (by === "process") return processName(recording, process);
+  if (by === "cgroup") return recording.processes[process].cgroup || "[no cgroup]";
+  const key = by.slice("label:".length);
+  return recording.labelSets[item.labels].find((pair) => pair[0] === key)?.join("=") ?? `[no ${key}]`;
+}
+
+/**
+ * Sums the items by group, then by stack: the weight, and the part of it that is from before in a diff.
+ * @param {Recording} recording
+ * @param {import("./select.js").Items} items
+ * @param {string} by
+ */
+function sumItems(recording, items, by) {
+  /** @type {Map<string, Map<number, {weight: number, before: number}>>} */
+  const groups = new Map();
+  /** @type {string[]} */
+  const names = [];
+  items((item) => {
+    const name = by && (names[by.startsWith("label:") ? item.labels : item.thread] ??= groupName(recording, by, item));
+    let sums = groups.get(name);
+    if (!sums) groups.set(name, (sums = new Map()));
+    let sum = sums.get(item.stack);
+    if (!sum) sums.set(item.stack, (sum = { weight: 0, before: 0 }));
+    sum.weight += item.weight;
+    if (recording.isDiff && item.thread === 0) sum.before += item.weight;
+  });
+  return groups;
+}
+
+export class Tree {
+  /**
+   * @param {Recording} recording
+   * @param {import("./select.js").Items} items
+   * @param {Shape} shape
+   */
+  constructor(recording, items, shape) {
+    this.table = new FrameTable(recording, shape.lines);
+    this.frames = this.table.list;
+    this.count = 1;
+    this.parent = new Int32Array(1024);
+    this.frame = new Int32Array(1024);
+    this.firstChild = new Int32Array(1024);
+    this.nextSibling = new Int32Array(1024);
+    this.self = new Float64Array(1024);
+    /** In a diff, `self` and `total` are the sums of both sides. */
+    this.selfBefore = new Float64Array(1024);
+    /** The part of `total` during which the node's own frame was JIT code. */
+    this.jit = new Float64Array(1024);
+
+    const builder = new TreeBuilder(recording, this, shape);
+    for (const [name, sums] of sumItems(recording, items, shape.by)) {
+      builder.addGroup(name ? this.child(0, this.table.pseudo(name)) : 0, sums);
+    }
+    this.total = this.sumUp(this.self);
+    this.totalBefore = this.sumUp(this.selfBefore);
+  }
+
+  /**
+   * Finds or makes a child.
+   * @param {number} parent
+   * @param {number} frame
+   */
+  child(parent, frame) {
+    let node = this.firstChild[parent];
+    while (node && this.frame[node] !== frame) node = this.nextSibling[node];
+    if (node) return node;
+
+    if (this.count === this.parent.length) this.grow();
+    node = this.count++;
+    this.parent[node] = parent;
+    this.frame[node] = frame;
+    this.nextSibling[node] = this.firstChild[parent];
+    this.firstChild[parent] = node;
+    return node;
+  }
+
+  grow() {
+    for (const name of /** @type {const} */ (["parent", "frame", "firstChild", "nextSibling"])) {
+      const old = this[name];
+      (this[name] = new Int32Array(old.length * 2)).set(old);
+    }
+    for (const name of /** @type {const} */ (["self", "selfBefore", "jit"])) {
+      const old = this[name];
+      (this[name] = new Float64Array(old.length * 2)).set(old);
+    }
+  }
+
+  /** @param {Float64Array} self */
+  sumUp(self) {
+    const total = self.slice(0, this.count);
+    for (let node = this.count - 1; node > 0; node--) total[this.parent[node]] += total[node];
+    return total;
+  }
+
+  /**
+   * The nodes of the marked frames that have no marked caller. Their totals count each stack once.
+   * @param {(frame: number) => boolean} isMarked
+   */
+  outermost(isMarked) {
+    const isInside = new Uint8Array(this.count);
+    const nodes = [];
+    for (let node = 1; node < this.count; node++) {
+      isInside[node] = isInside[this.parent[node]];
+      if (!isInside[node] && isMarked(this.frame[node])) {
+        isInside[node] = 1;
+        nodes.push(node);
+      }
+    }
+    return nodes;
+  }
+}
+
+/** Maps the recording's stacks to nodes. Each stack is looked at once in a group, however many share it. */
+class TreeBuilder {
+  /**
+   * @param {Recording} recording
+   * @param {Tree} tree
+   * @param {Shape} shape
+   */
+  constructor(recording, tree, shape) {
+    this.stacks = recording.stacks;
+    this.siteFlags = Uint8Array.from(recording.sites.flags);
+    this.tree = tree;
+    this.shownBy = SiteFlag[/** @type {keyof SiteFlag} */ (shape.frames)];
+    this.blank = tree.table.pseudo(shape.frames === "ruby" ? "[native]" : "[unknown]");
+    this.folds = tree.frames.map((frame) => shape.fold && isLibrary(frame));
+    this.escapesFold = tree.frames.map(({ category }) => category === "application" || category === "gc");
+    this.nodeOf = new Int32Array(this.stacks.parent.length).fill(-1);
+    this.weightOf = new Float64Array(this.stacks.parent.length);
+  }
+
+  /**
+   * @param {number} root
+   * @param {Map<number, {weight: number, before: number}>} sums
+   */
+  addGroup(root, sums) {
+    const { tree, nodeOf, weightOf, stacks } = this;
+    /** @type {number[]} callers first */
+    const visited = [];
+    nodeOf[0] = root;
+    for (const [stack, { weight, before }] of sums) {
+      this.mapStack(stack, visited);
+      const node = nodeOf[stack] === root ? tree.child(root, this.blank) : nodeOf[stack];
+      tree.self[node] += weight;
+      tree.selfBefore[node] += before;
+      weightOf[stack] = weight;
+    }
+    for (let i = visited.length - 1; i >= 0; i--) {
+      const stack = visited[i];
+      const caller = stacks.parent[stack];
+      if (this.siteFlags[stacks.site[stack]] & SiteFlag.jit && nodeOf[stack] !== nodeOf[caller]) {
+        tree.jit[nodeOf[stack]] += weightOf[stack];
+      }
+      weightOf[caller] += weightOf[stack];
+      weightOf[stack] = 0;
+      nodeOf[stack] = -1;
+    }
+  }
+
+  /**
+   * @param {number} leaf
+   * @param {number[]} visited
+   */
+  mapStack(leaf, visited) {
+    const { tree, nodeOf, stacks } = this;
+    const unmapped = [];
+    for (let stack = leaf; nodeOf[stack] < 0; stack = stacks.parent[stack]) unmapped.push(stack);
+    for (const stack of unmapped.reverse()) {
+      const above = nodeOf[stacks.parent[stack]];
+      const site = stacks.site[stack];
+      const frame = tree.table.ofSite[site];
+      const isFolded = this.folds[tree.frame[above]] && !this.escapesFold[frame];
+      nodeOf[stack] = this.siteFlags[site] & this.shownBy && !isFolded ? tree.child(above, frame) : above;
+      visited.push(stack);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+// Waits for the GVL, and what held the lock during one.
+import { ThreadState } from "./recording.js";
+import { shareWithin } from "./select.js";
+
+/**
+ * @typedef {import("./recording.js").Recording} Recording
+ * @typedef {import("./select.js").Item} Item
+ * @typedef {{thread: number, lock: number, stack: number, start: number, end: number}} Wait
+ * @typedef {{thread: number, start: number, end: number}} Stretch part of a wait; thread -1 if no hold is known
+ */
+
+/**
+ * Every wait, by start. They are the recording's intervals; for a thread with none, its spans of waiting.
+ * @param {Recording} recording
+ */
+export function listWaits({ gvl, spans }) {
+  /** @type {Wait[]} */
+  const waits = [];
+  /** @type {(events: typeof gvl | typeof spans, i: number) => void} */
+  const add = ({ thread, lock, stack, start, duration }, i) => {
+    waits.push({ thread: thread[i], lock: lock[i], stack: stack[i], start: start[i], end: start[i] + duration[i] });
+  };
+  gvl.isWait.forEach((isWait, i) => isWait && add(gvl, i));
+  const listed = new Set(waits.map((wait) => wait.thread));
+  spans.state.forEach((state, i) => {
+    if (state === ThreadState.gvlWait && spans.duration[i] > 0 && !listed.has(spans.thread[i])) add(spans, i);
+  });
+  return waits.sort((a, b) => a.start - b.start);
+}
+
+/** @param {Wait} wait */
+export function waitKey(wait) {
+  return `${wait.thread}.${wait.start}`;
+}
+
+/**
+ * Cuts a wait at the holds that were recorded.
+ * @param {Recording["gvl"]} gvl
+ * @param {Wait} wait
+ * @param {(thread: number, lock: number) => boolean} isRival
+ */
+function stretchesOf(gvl, wait, isRival) {
+  /** @type {Stretch[]} */
+  const stretches = [];
+  let at = wait.start;
+  for (let i = 0; i < gvl.start.length && gvl.start[i] < wait.end; i++) {
+    const start = Math.max(at, gvl.start[i]);
+    const end = Math.min(wait.end, gvl.start[i] + gvl.duration[i]);
+    if (gvl.isWait[i] || end <= start || !isRival(gvl.thread[i], gvl.lock[i])) continue;
+    stretches.push({ thread: -1, start: at, end: start }, { thread: gvl.thread[i], start, end });
+    at = end;
+  }
+  stretches.push({ thread: -1, start: at, end: wait.end });
+  return stretches.filter(({ start, end }) => end > start);
+}
+
+/**
+ * The stacks that held the lock during a wait, weighed by for how long. A recorded hold says which thread, and the
+ * spans say where that thread was. Between recorded holds the spans say both. What neither saw is left out.
+ * @param {Recording} recording
+ * @param {Wait} wait
+ * @returns {Item[]}
+ */
+export function holdersOf({ gvl, spans, threads }, wait) {
+  const isRival = (/** @type {number} */ thread, /** @type {number} */ lock) =>
+    thread !== wait.thread && lock === wait.lock && threads[thread].process === threads[wait.thread].process;
+  const heldIn = (/** @type {number} */ i, /** @type {Stretch} */ { start, end }) =>
+    spans.held[i] * shareWithin(spans.start[i], spans.start[i] + spans.duration[i], start, end);
+
+  /** @type {number[]} */
+  const holding = [];
+  for (let i = 0; i < spans.start.length && spans.start[i] < wait.end; i++) {
+    if (spans.duration[i] > 0 && heldIn(i, wait) > 0 && isRival(spans.thread[i], spans.lock[i])) holding.push(i);
+  }
+  return stretchesOf(gvl, wait, isRival).flatMap((stretch) => {
+    const length = stretch.end - stretch.start;
+    const isKnown = stretch.thread >= 0;
+    const seen = holding.filter((i) => heldIn(i, stretch) > 0 && (!isKnown || spans.thread[i] === stretch.thread));
+    if (seen.length === 0) return isKnown ? [{ thread: stretch.thread, stack: 0, labels: 0, weight: length }] : [];
+
+    const sum = seen.reduce((total, i) => total + heldIn(i, stretch), 0);
+    const scale = isKnown || sum > length ? length / sum : 1;
+    return seen.map((i) => {
+      const weight = heldIn(i, stretch) * scale;
+      return { thread: spans.thread[i], stack: spans.stack[i], labels: spans.labels[i], weight };
+    });
+  });
+}
