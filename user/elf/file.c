@@ -11,14 +11,13 @@ enum {
     SEGMENT_LIMIT = 256,
     SECTION_LIMIT = 4096,
     NOTES_LIMIT = 1024,
-    BUILD_ID_LIMIT = 64,
 };
 
 struct elf_file {
     int fd;
     Elf64_Ehdr header;
     Elf *sections; /* begun when a section is first wanted */
-    char build_id[2 * BUILD_ID_LIMIT + 1];
+    char build_id[ELF_BUILD_ID_TEXT_SIZE];
     Elf64_Phdr segments[];
 };
 
@@ -27,12 +26,19 @@ static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
     return offset <= INT64_MAX && pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
 }
 
-static void find_build_id(struct elf_file *file, const Elf64_Phdr *segment)
+void elf_build_id_text(const void *bytes, size_t size, char text[ELF_BUILD_ID_TEXT_SIZE])
+{
+    text[0] = '\0';
+    for (size_t i = 0; i < MIN(size, ELF_BUILD_ID_TEXT_SIZE / 2); i++)
+        snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+}
+
+static void find_build_id(struct elf_file *file, uint64_t offset, size_t size, size_t alignment)
 {
     unsigned char notes[NOTES_LIMIT];
-    size_t size = MIN(segment->p_filesz, sizeof(notes));
-    size_t alignment = segment->p_align == 8 ? 8 : 4;
-    if (!read_at(file->fd, segment->p_offset, notes, size))
+    size = MIN(size, sizeof(notes));
+    alignment = alignment == 8 ? 8 : 4;
+    if (!read_at(file->fd, offset, notes, size))
         return;
 
     for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
@@ -43,8 +49,7 @@ static void find_build_id(struct elf_file *file, const Elf64_Phdr *segment)
         if (value + note.n_descsz > size)
             return;
         if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && !memcmp(notes + name, "GNU", 4)) {
-            for (size_t i = 0; i < MIN(note.n_descsz, BUILD_ID_LIMIT); i++)
-                snprintf(file->build_id + 2 * i, 3, "%02x", notes[value + i]);
+            elf_build_id_text(notes + value, note.n_descsz, file->build_id);
             return;
         }
         at = roundup(value + note.n_descsz, alignment);
@@ -55,10 +60,9 @@ static int read_headers(int fd, struct elf_file **out)
 {
     Elf64_Ehdr header;
     if (!read_at(fd, 0, &header, sizeof(header)) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-        (header.e_type != ET_DYN && header.e_type != ET_EXEC))
+        header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return -ENOEXEC;
-    if (header.e_phentsize != sizeof(Elf64_Phdr) || header.e_phnum > SEGMENT_LIMIT)
+    if ((header.e_phnum && header.e_phentsize != sizeof(Elf64_Phdr)) || header.e_phnum > SEGMENT_LIMIT)
         return -EBADMSG;
 
     size_t size = header.e_phnum * sizeof(Elf64_Phdr);
@@ -73,7 +77,11 @@ static int read_headers(int fd, struct elf_file **out)
     file->header = header;
     for (size_t i = 0; i < header.e_phnum && !file->build_id[0]; i++)
         if (file->segments[i].p_type == PT_NOTE)
-            find_build_id(file, &file->segments[i]);
+            find_build_id(file, file->segments[i].p_offset, file->segments[i].p_filesz, file->segments[i].p_align);
+
+    Elf64_Shdr note; /* dwz's files have sections alone */
+    if (header.e_phnum == 0 && elf_file_section_header(file, ".note.gnu.build-id", &note))
+        find_build_id(file, note.sh_offset, note.sh_size, note.sh_addralign);
     *out = file;
     return 0;
 }
@@ -144,6 +152,26 @@ const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t addr
             return segment;
     }
     return NULL;
+}
+
+bool elf_file_code(const struct elf_file *file, struct elf_code *out)
+{
+    struct elf_code code = {.start = UINT64_MAX};
+
+    for (size_t i = 0; i < file->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &file->segments[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || segment->p_vaddr > INT64_MAX ||
+            segment->p_filesz > INT64_MAX)
+            continue;
+        if (segment->p_vaddr < code.start) {
+            code.start = segment->p_vaddr;
+            code.offset = segment->p_offset;
+        }
+        code.end = MAX(code.end, segment->p_vaddr + segment->p_filesz);
+    }
+    if (code.start < code.end)
+        *out = code;
+    return code.start < code.end;
 }
 
 bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)

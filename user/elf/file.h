@@ -18,7 +18,7 @@ struct elf_file;
 
 /*
  * Reads the headers alone. Takes `fd`, even if it fails. Logs nothing.
- * -ENOEXEC if this is no program or library of that kind, -EBADMSG if it is a damaged one.
+ * -ENOEXEC if this is no file of that kind, -EBADMSG if it is a damaged one.
  */
 int elf_file_open(int fd, struct elf_file **out);
 
@@ -38,8 +38,20 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 /* The PT_LOAD segment whose part in the file holds `address`, or NULL. */
 const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
 
+/* From the start of the first executable segment to the end of the last. */
+struct elf_code {
+    uint64_t start, end;
+    uint64_t offset; /* of `start` in the file */
+};
+
+/* False if the file has no code. */
+bool elf_file_code(const struct elf_file *file, struct elf_code *out);
+
 /* In hex; "" if it has none. */
 const char *elf_file_build_id(const struct elf_file *file);
+
+#define ELF_BUILD_ID_TEXT_SIZE 129
+void elf_build_id_text(const void *bytes, size_t size, char text[ELF_BUILD_ID_TEXT_SIZE]);
 
 int elf_file_descriptor(const struct elf_file *file);
 

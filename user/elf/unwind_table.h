@@ -17,12 +17,9 @@ struct function_vec {
 
 /*
  * Fills all of `table` but its id; the caller frees `cells`. A file with no CFI gets a table too.
- * Returns 0, or 1 if damaged CFI was left out; -ENOTSUP for a CPU that is not known, -E2BIG or -ENOMEM.
+ * Returns 0, or 1 if damaged CFI was left out; -ENOTSUP for a CPU that is not known, -EBADMSG, -E2BIG or -ENOMEM.
  */
 int unwind_table_build(struct elf_file *file, struct unwind_table *table, struct function_vec *functions);
-
-/* The last function that starts at or before `address`, which may also end before it; or NULL. */
-const struct function *function_before(const struct function_vec *functions, uint64_t address);
 
 /* The function that holds `address`, or NULL. */
 const struct function *function_at(const struct function_vec *functions, uint64_t address);

@@ -57,3 +57,7 @@ int code_map_read(const struct code_map *map, uint64_t address, void *buffer, si
 
 /* What unwind_publish needs; it lasts as long as the map. */
 const struct unwind_description *code_map_describe(const struct code_map *map);
+
+/* For the cache, which owns the maps. */
+bool code_map_is_used(const struct code_map *map);
+void code_map_free(struct code_map *map);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "base/map.h"
 #include "elf/debug_file.h"
 #include "elf/unwind_table.h"
 #include "proc/maps.h"
@@ -14,7 +13,6 @@ struct module {
     char *path;
     struct elf_file *file; /* NULL if it cannot be read; addresses are then offsets in the file */
     struct debug_files debug;
-    bool is_ruby;
 
     /* Empty until a code map wants tables. */
     bool has_tables;
@@ -25,8 +23,8 @@ struct module {
     void *names;
     void (*free_names)(void *names);
 
-    atomic_uint users;
-    int64_t last_used;
+    size_t users;      /* code maps */
+    int64_t last_used; /* as of a sweep; 0 if since the last one */
 };
 
 struct code_map;

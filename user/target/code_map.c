@@ -1,0 +1,235 @@
+#include "target/code_map.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/sorted.h"
+#include "elf/machine.h"
+#include "proc/memory.h"
+
+enum {
+    RANGE_LIMIT = (1 << UNWIND_RANGE_BITS) - 1,
+    JIT_SMALLEST = 1 << 20, /* --yjit-exec-mem-size=1 */
+};
+
+struct code_map {
+    atomic_uint references;
+    bool has_tables;
+    VEC(struct code_range) ranges;
+    const struct code_range *ruby;
+
+    struct unwind_description description;
+    VEC(struct unwind_range) unwind_ranges;
+    VEC(const struct unwind_table *) tables;
+};
+
+void code_map_free(struct code_map *map)
+{
+    vec_each(range, &map->ranges)
+        if (range->module)
+            range->module->users--;
+    vec_release(&map->ranges);
+    vec_release(&map->unwind_ranges);
+    vec_release(&map->tables);
+    free(map);
+}
+
+static int add_range(struct code_map *map, struct code_range range, enum unwind_kind kind)
+{
+    const struct unwind_table *table = NULL;
+    range.end = MIN(range.end, range.start + UINT32_MAX);
+    struct unwind_range unwind = {.start = range.start, .size = range.end - range.start, .kind = kind};
+
+    if (map->has_tables && range.module && range.module->table.cells) {
+        table = &range.module->table;
+        unwind.origin = table->origin + range.bias;
+        unwind.bucket_count = table->bucket_count;
+    }
+    TRY(vec_push(&map->ranges, range));
+    if (range.module)
+        range.module->users++;
+    TRY(vec_push(&map->unwind_ranges, unwind));
+    return vec_push(&map->tables, table);
+}
+
+static int add_file(struct code_map *map, struct module_cache *cache, pid_t pid, const struct mapping *mapping)
+{
+    struct code_range range = {.start = mapping->start, .end = mapping->end, .kind = CODE_FILE};
+
+    TRY(module_cache_get(cache, pid, mapping, map->has_tables, &range.module));
+    if (!range.module->file || !elf_file_load_bias(range.module->file, mapping->start, mapping->offset, &range.bias))
+        range.bias = mapping->start - mapping->offset;
+    return add_range(map, range, UNWIND_FRAME_POINTER);
+}
+
+static bool is_anonymous(const struct mapping *mapping)
+{
+    return !mapping->path[0] || !strncmp(mapping->path, "[anon:", strlen("[anon:"));
+}
+
+/*
+ * Ruby's JIT compilers reserve one region, and make its pages writable or executable as they go, never both.
+ * So a reservation is a run of anonymous mappings that ends in code or in pages not yet used. Taking in a neighbour
+ * does no harm, as nothing runs there.
+ */
+static uint64_t reservation_end(const struct mapping_vec *maps, const struct mapping *first)
+{
+    uint64_t end = first->start;
+
+    for (const struct mapping *next = first; next < maps->items + maps->count; next++) {
+        if (!is_anonymous(next) || (next->writable && next->executable) ||
+            (next != first && next[-1].end != next->start))
+            break;
+        if (!next->writable)
+            end = next->end;
+        if (!next->readable && next->end - next->start >= JIT_SMALLEST / 2)
+            break;
+    }
+    return end;
+}
+
+static int add_anonymous(struct code_map *map, pid_t pid, const struct mapping_vec *maps, const struct mapping *mapping)
+{
+    struct code_range range = {.start = mapping->start, .end = reservation_end(maps, mapping), .kind = CODE_JIT};
+    uint8_t code[4] = {0};
+
+    if (range.end - range.start < JIT_SMALLEST / 2) {
+        range = (struct code_range){.start = mapping->start, .end = mapping->end, .kind = CODE_ANONYMOUS};
+        return add_range(map, range, UNWIND_FRAME_POINTER);
+    }
+    memory_read(pid, range.start, code, sizeof(code));
+    return add_range(map, range, machine_host()->jit_kind(code));
+}
+
+static int add_mappings(struct code_map *map, struct module_cache *cache, pid_t pid, const struct mapping_vec *maps)
+{
+    vec_each(mapping, maps) {
+        if (!mapping->executable || (map->ranges.count && mapping->start < vec_last(&map->ranges)->end))
+            continue;
+        if (map->ranges.count == RANGE_LIMIT) {
+            log_warn("process %d has over %d executable mappings: native stacks stop in the rest", pid, RANGE_LIMIT);
+            break;
+        }
+        /* The kernel's other pages of code, [vsyscall] and [uprobes], have no frames to unwind. */
+        if (is_anonymous(mapping))
+            TRY(add_anonymous(map, pid, maps, mapping));
+        else if (mapping->inode || !strcmp(mapping->path, "[vdso]"))
+            TRY(add_file(map, cache, pid, mapping));
+    }
+    return 0;
+}
+
+static void describe(struct code_map *map, const struct mapping *ruby)
+{
+    uint64_t highest = map->ranges.count ? vec_last(&map->ranges)->end : 0;
+
+    map->ruby = ruby ? code_map_find(map, ruby->start) : NULL;
+    map->description = (struct unwind_description){
+        .map.ruby_start = map->ruby ? map->ruby->start : 0,
+        .map.ruby_end = map->ruby ? map->ruby->end : 0,
+        .map.address_mask = UINT64_MAX >> __builtin_clzll(highest | 1),
+        .map.range_count = map->ranges.count,
+        .ranges = map->unwind_ranges.items,
+        .tables = map->tables.items,
+    };
+}
+
+static bool is_same(const struct code_map *a, const struct code_map *b)
+{
+    if (a->has_tables != b->has_tables ||
+        memcmp(&a->description.map, &b->description.map, sizeof(a->description.map)) != 0)
+        return false;
+    for (size_t i = 0; i < a->ranges.count; i++)
+        if (a->ranges.items[i].module != b->ranges.items[i].module ||
+            a->ranges.items[i].bias != b->ranges.items[i].bias ||
+            memcmp(&a->unwind_ranges.items[i], &b->unwind_ranges.items[i], sizeof(struct unwind_range)) != 0)
+            return false;
+    return true;
+}
+
+int code_map_build(struct module_cache *cache, pid_t pid, const struct mapping_vec *maps, const struct mapping *ruby,
+                   bool with_tables, struct code_map **out)
+{
+    struct code_map *map = calloc(1, sizeof(*map));
+    if (!map)
+        return -ENOMEM;
+    map->has_tables = with_tables;
+
+    int result = add_mappings(map, cache, pid, maps);
+    if (result == 0) {
+        describe(map, ruby);
+        /* Only this thread frees maps, so one without a reference may be taken up again. */
+        vec_each(other, &cache->code_maps) {
+            if (is_same(map, *other)) {
+                code_map_free(map);
+                *out = code_map_ref(*other);
+                return 0;
+            }
+        }
+        result = vec_push(&cache->code_maps, map);
+    }
+    if (result < 0) {
+        code_map_free(map);
+        return result;
+    }
+    map->description.id = ++cache->last_code_map_id;
+    *out = code_map_ref(map);
+    return 0;
+}
+
+uint32_t code_map_id(const struct code_map *map)
+{
+    return map->description.id;
+}
+
+struct code_map *code_map_ref(struct code_map *map)
+{
+    if (map)
+        atomic_fetch_add(&map->references, 1);
+    return map;
+}
+
+void code_map_unref(struct code_map *map)
+{
+    if (map)
+        atomic_fetch_sub(&map->references, 1);
+}
+
+bool code_map_is_used(const struct code_map *map)
+{
+    return atomic_load(&map->references) > 0;
+}
+
+const struct code_range *code_map_find(const struct code_map *map, uint64_t address)
+{
+    const struct code_range *range = sorted_floor(&map->ranges, address);
+    return range && address < range->end ? range : NULL;
+}
+
+const struct code_range *code_map_ruby(const struct code_map *map)
+{
+    return map->ruby;
+}
+
+bool code_map_covers(const struct code_map *map, uint64_t start, uint64_t end)
+{
+    const struct code_range *range = code_map_find(map, start);
+    return range && range->kind != CODE_FILE && end <= range->end;
+}
+
+int code_map_read(const struct code_map *map, uint64_t address, void *buffer, size_t size)
+{
+    vec_each(range, &map->ranges) {
+        const struct elf_file *file = range->module ? range->module->file : NULL;
+        const Elf64_Phdr *segment = file ? elf_file_segment_at(file, address - range->bias) : NULL;
+        if (segment && !(segment->p_flags & PF_W))
+            return elf_file_read(file, address - range->bias, buffer, size);
+    }
+    return -EFAULT;
+}
+
+const struct unwind_description *code_map_describe(const struct code_map *map)
+{
+    return &map->description;
+}

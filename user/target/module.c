@@ -1,0 +1,200 @@
+#include "target/module.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "target/code_map.h"
+
+/* Long enough that a job which starts Ruby every minute finds its files loaded. */
+#define MODULE_GRACE (90 * NS_PER_S)
+
+static void module_free(struct module *module)
+{
+    if (module->names)
+        module->free_names(module->names);
+    debug_files_release(&module->debug);
+    elf_file_close(module->file);
+    free(module->table.cells);
+    vec_release(&module->functions);
+    free(module->path);
+    free(module);
+}
+
+struct module_cache *module_cache_new(void)
+{
+    return calloc(1, sizeof(struct module_cache));
+}
+
+void module_cache_free(struct module_cache *cache)
+{
+    if (!cache)
+        return;
+    vec_each(map, &cache->code_maps)
+        code_map_free(*map);
+    vec_release(&cache->code_maps);
+    map_each(entry, &cache->modules)
+        module_free(entry->pointer);
+    map_release(&cache->modules);
+    free(cache);
+}
+
+void module_cache_sweep(struct module_cache *cache, int64_t now)
+{
+    size_t kept = 0;
+    vec_each(map, &cache->code_maps) {
+        if (code_map_is_used(*map))
+            cache->code_maps.items[kept++] = *map;
+        else
+            code_map_free(*map);
+    }
+    cache->code_maps.count = kept;
+
+    VEC(uint64_t) expired = {0};
+    map_each(entry, &cache->modules) {
+        struct module *module = entry->pointer;
+        if (module->users || !module->last_used)
+            module->last_used = now;
+        else if (now - module->last_used > MODULE_GRACE && vec_push(&expired, entry->key) < 0)
+            break;
+    }
+    vec_each(key, &expired)
+        module_free(map_remove(&cache->modules, *key));
+    vec_release(&expired);
+}
+
+static bool is_vdso(const struct mapping *mapping)
+{
+    return !strcmp(mapping->path, "[vdso]");
+}
+
+/* Every 64-bit process has the same one, so ours stands in for the target's. */
+static int open_vdso(struct elf_file **out)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    if (!header)
+        return -ENOENT;
+    return elf_file_open_image(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize, out);
+}
+
+static int open_file(pid_t pid, const struct mapping *mapping, struct elf_file **out)
+{
+    if (is_vdso(mapping))
+        return open_vdso(out);
+    int fd = maps_open_file(pid, mapping);
+    return fd < 0 ? fd : elf_file_open(fd, out);
+}
+
+static int open_root(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/root", pid);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Stripping keeps a file's build id, so the size tells a copy with symbols from one without. */
+static uint64_t key_of(const struct mapping *mapping, const struct elf_file *file)
+{
+    const char *build_id = file ? elf_file_build_id(file) : "";
+    struct stat status = {0};
+    if (file)
+        fstat(elf_file_descriptor(file), &status);
+    if (*build_id)
+        return hash_bytes(build_id, strlen(build_id)) ^ hash_mix(status.st_size);
+    if (is_vdso(mapping))
+        return 0;
+
+    uint64_t identity[] = {mapping->device, mapping->inode, status.st_size, status.st_mtim.tv_sec,
+                           status.st_mtim.tv_nsec};
+    return hash_bytes(identity, sizeof(identity));
+}
+
+/* Takes `file`. */
+static struct module *add_module(struct module_cache *cache, uint64_t key, const char *path, struct elf_file *file)
+{
+    struct module *module = calloc(1, sizeof(*module));
+    if (!module) {
+        elf_file_close(file);
+        return NULL;
+    }
+    module->file = file;
+    module->path = strdup(path);
+    if (!module->path || map_put(&cache->modules, key, module) < 0) {
+        module_free(module);
+        return NULL;
+    }
+    return module;
+}
+
+static void warn_of_file(const struct module *module, int error)
+{
+    if (error == -ENOEXEC || error == -EBADMSG)
+        log_warn("%s is not a sound ELF file: its frames will have no names", module->path);
+    else
+        log_warn("cannot read %s: %s. Its frames will have no names\n"
+                 "  A file that was deleted or replaced can be read with CAP_CHECKPOINT_RESTORE.",
+                 module->path, strerror(-error));
+}
+
+static int load_tables(struct module_cache *cache, struct module *module, pid_t pid)
+{
+    int result = unwind_table_build(module->file, &module->table, &module->functions);
+    if (result == -ENOMEM)
+        return result;
+    if (result != 0)
+        log_warn("%s: its unwind tables are %s, so native stacks may stop in it", module->path,
+                 result == -E2BIG ? "too large" : "damaged");
+    module->table.id = ++cache->last_table_id;
+    module->has_tables = true;
+
+    int root = open_root(pid);
+    debug_files_find(module->file, root, module->path, &module->debug);
+    if (root >= 0)
+        close(root);
+    return 0;
+}
+
+static bool is_gone(pid_t pid)
+{
+    int root = open_root(pid);
+    if (root >= 0)
+        close(root);
+    return root < 0 && (errno == ENOENT || errno == ESRCH);
+}
+
+int module_cache_get(struct module_cache *cache, pid_t pid, const struct mapping *mapping, bool with_tables,
+                     struct module **out)
+{
+    struct elf_file *file = NULL;
+    uint64_t bias;
+    int error = open_file(pid, mapping, &file);
+    if (error < 0 && is_gone(pid))
+        return -ESRCH;
+    if (file && !elf_file_load_bias(file, mapping->start, mapping->offset, &bias)) {
+        elf_file_close(file);
+        file = NULL;
+        error = -EBADMSG;
+    }
+
+    uint64_t key = key_of(mapping, file);
+    struct module *module = map_get(&cache->modules, key);
+    if (module) {
+        elf_file_close(file);
+    } else {
+        module = add_module(cache, key, mapping->path, file);
+        if (!module)
+            return -ENOMEM;
+        if (error < 0 && with_tables)
+            warn_of_file(module, error);
+    }
+    if (with_tables && module->file && !module->has_tables)
+        TRY(load_tables(cache, module, pid));
+    module->last_used = 0;
+    *out = module;
+    return 0;
+}
