@@ -201,6 +201,12 @@ bool code_map_is_used(const struct code_map *map)
     return atomic_load(&map->references) > 0;
 }
 
+const struct code_range *code_map_ranges(const struct code_map *map, size_t *count)
+{
+    *count = map->ranges.count;
+    return map->ranges.items;
+}
+
 const struct code_range *code_map_find(const struct code_map *map, uint64_t address)
 {
     const struct code_range *range = sorted_floor(&map->ranges, address);

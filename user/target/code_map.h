@@ -47,6 +47,9 @@ void code_map_unref(struct code_map *map);
  */
 bool code_map_covers(const struct code_map *map, uint64_t start, uint64_t end);
 
+/* In address order. */
+const struct code_range *code_map_ranges(const struct code_map *map, size_t *count);
+
 const struct code_range *code_map_find(const struct code_map *map, uint64_t address);
 
 /* The range of the interpreter's code, or NULL. */

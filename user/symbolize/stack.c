@@ -1,0 +1,135 @@
+#include "symbolize/stack.h"
+
+#include <string.h>
+
+#include "event/event.h"
+#include "symbolize/kernel.h"
+#include "symbolize/native.h"
+#include "symbolize/weave.h"
+
+enum {
+    RECENT_SLOTS = 4096,
+    TIDY_INTERVAL = 256, /* stacks */
+};
+
+/* A site that belongs to no file. */
+struct fixed_site {
+    struct native_site site;
+    struct frame shown, hidden;
+};
+
+/* A map's id is never used again, and while a map is in use so are its modules: only tidying makes these stale. */
+struct recent {
+    uint64_t address;
+    uint32_t code_map_id;
+    struct native_item item;
+};
+
+struct stack_builder {
+    struct frame_vec frames;
+    struct kernel_names *kernel;
+    struct frame truncated;
+    struct fixed_site gap, unknown, anonymous, jit;
+    size_t stack_count;
+    struct native_item natives[NATIVE_MAX_FRAMES];
+    struct recent recent[RECENT_SLOTS];
+};
+
+static void init_site(struct fixed_site *fixed, enum native_role role, const char *name, uint8_t flags)
+{
+    fixed->site = (struct native_site){.role = role, .count = 1, .shown = &fixed->shown, .hidden = &fixed->hidden};
+    fixed->shown = fixed->hidden = (struct frame){.name = name, .kind = FRAME_NATIVE, .flags = flags};
+    fixed->hidden.flags |= FRAME_DISPATCH;
+}
+
+struct stack_builder *stack_builder_new(void)
+{
+    struct stack_builder *builder = calloc(1, sizeof(*builder));
+    if (!builder)
+        return NULL;
+    builder->kernel = kernel_names_new("/proc/kallsyms");
+    if (!builder->kernel) {
+        free(builder);
+        return NULL;
+    }
+    builder->truncated = (struct frame){.name = "[truncated]", .kind = FRAME_RUBY, .flags = FRAME_PLACEHOLDER};
+    init_site(&builder->gap, NATIVE_FOREIGN, "[truncated]", FRAME_PLACEHOLDER);
+    init_site(&builder->unknown, NATIVE_FOREIGN, "[unknown]", FRAME_PLACEHOLDER);
+    init_site(&builder->anonymous, NATIVE_FOREIGN, "[generated code]", 0);
+    init_site(&builder->jit, NATIVE_JIT, "[JIT code]", 0);
+    return builder;
+}
+
+void stack_builder_free(struct stack_builder *builder)
+{
+    if (!builder)
+        return;
+    kernel_names_free(builder->kernel);
+    vec_release(&builder->frames);
+    free(builder);
+}
+
+static int name_address(struct stack_builder *builder, const struct code_map *map, uint64_t address,
+                        struct native_item *item)
+{
+    const struct code_range *range = code_map_find(map, address);
+
+    if (range && range->kind == CODE_FILE) {
+        const struct native_site *site = native_site_of(map, range, address);
+        if (!site)
+            return -ENOMEM;
+        *item = (struct native_item){.site = site, .function = site->function + range->bias};
+    } else if (range) {
+        *item = (struct native_item){.site = range->kind == CODE_JIT ? &builder->jit.site : &builder->anonymous.site};
+    } else {
+        *item = (struct native_item){.site = &builder->unknown.site};
+    }
+    return 0;
+}
+
+static int name_natives(struct stack_builder *builder, const struct stack_input *input, struct native_stack *native)
+{
+    const struct code_map *map = input->code_map;
+    uint32_t id = code_map_id(map);
+
+    if (++builder->stack_count % TIDY_INTERVAL == 0 && native_tidy(map))
+        memset(builder->recent, 0, sizeof(builder->recent));
+    native->count = MIN(input->native_count, NATIVE_MAX_FRAMES);
+    native->has_anchor = native_has_anchor(map);
+
+    for (size_t i = 0; i < native->count; i++) {
+        uint64_t address = input->native[i];
+        struct recent *recent = &builder->recent[hash_mix(address + id) % RECENT_SLOTS];
+        if (recent->address != address || recent->code_map_id != id) {
+            TRY(name_address(builder, map, address, &recent->item));
+            recent->address = address;
+            recent->code_map_id = id;
+        }
+        builder->natives[native->count - 1 - i] = recent->item;
+    }
+    return 0;
+}
+
+int stack_build(struct stack_builder *builder, const struct stack_input *input, struct stack_output *output)
+{
+    struct native_stack native = {
+        .items = builder->natives,
+        .is_incomplete = (input->native_flags & NATIVE_INCOMPLETE) || (input->native_count && !input->code_map),
+        .gap = &builder->gap.site,
+    };
+
+    builder->frames.count = 0;
+    if (input->native_count && input->code_map)
+        TRY(name_natives(builder, input, &native));
+    if (input->ruby.is_truncated)
+        TRY(vec_push(&builder->frames, &builder->truncated));
+    TRY(weave_stack(&input->ruby, &native, input->gc, &builder->frames));
+    TRY(kernel_add_frames(builder->kernel, input->kernel, input->kernel_count, input->is_off_cpu, &builder->frames));
+
+    *output = (struct stack_output){
+        .frames = builder->frames.items,
+        .count = builder->frames.count,
+        .flags = native.is_incomplete ? STACK_NATIVE_INCOMPLETE : 0,
+    };
+    return 0;
+}
