@@ -115,7 +115,7 @@ static bool holders_mostly_block(const struct subject *subject)
 static int advise_on_gvl(const struct subject *subject)
 {
     const struct process_summary *process = subject->process;
-    int64_t wait = process->working_gvl_wait, whole = summary_working_time(process);
+    int64_t wait = process->working[THREAD_GVL_WAIT], whole = summary_working_time(process);
     if (process->total[METRIC_GVL_WAIT] < MIN_EVIDENCE || share_of(wait, whole) < HIGH_GVL_WAIT)
         return 0;
 

@@ -219,6 +219,16 @@ static int64_t active_time(const struct thread_summary *thread)
     return MAX(thread->wall - thread->state[THREAD_BLOCKED], MAX(thread->cpu, thread->gvl_held));
 }
 
+/* Probes find waits that ticks took for something else, mostly for blocking. The whole stays the thread's wall time. */
+static void add_working(int64_t *working, const struct thread_summary *thread)
+{
+    int64_t moved = MIN(thread->gvl_wait - thread->state[THREAD_GVL_WAIT], thread->state[THREAD_BLOCKED]);
+    for (size_t state = 0; state < ARRAY_SIZE(thread->state); state++)
+        working[state] += thread->state[state];
+    working[THREAD_GVL_WAIT] += moved;
+    working[THREAD_BLOCKED] -= moved;
+}
+
 static int find_idle_threads(struct summary *summary, const struct profile *profile)
 {
     int64_t *busiest = calloc(summary->process_count + 1, sizeof(*busiest));
@@ -237,9 +247,8 @@ static int find_idle_threads(struct summary *summary, const struct profile *prof
         if (!event->is_ruby)
             continue;
         ++*(thread->is_idle ? &process->idle_threads : &process->working_threads);
-        process->working_gvl_wait += thread->is_idle ? 0 : thread->gvl_wait;
-        for (size_t state = 0; state < ARRAY_SIZE(thread->state) && !thread->is_idle; state++)
-            process->working[state] += thread->state[state];
+        if (!thread->is_idle)
+            add_working(process->working, thread);
     }
     free(busiest);
     return 0;
@@ -294,14 +303,80 @@ int summary_build(struct summary *summary, const struct profile *profile)
     return 0;
 }
 
+static int merge_named(struct figure_vec *sum, const struct figure_vec *part)
+{
+    vec_each(figure, part)
+        TRY(add_named(sum, figure->name, figure->value));
+    vec_sort(sum, compare_named);
+    return 0;
+}
+
+static int merge_gc(struct gc_summary *sum, const struct gc_summary *part)
+{
+    sum->is_known &= part->is_known;
+    sum->minor = figure_add(sum->minor, part->minor);
+    sum->major = figure_add(sum->major, part->major);
+    sum->compactions = figure_add(sum->compactions, part->compactions);
+    sum->cpu = figure_add(sum->cpu, part->cpu);
+    sum->mark = figure_add(sum->mark, part->mark);
+    sum->sweep = figure_add(sum->sweep, part->sweep);
+    sum->pause = figure_add(sum->pause, part->pause);
+    bool is_missing = sum->longest_pause == FIGURE_UNKNOWN || part->longest_pause == FIGURE_UNKNOWN;
+    sum->longest_pause = is_missing ? FIGURE_UNKNOWN : MAX(sum->longest_pause, part->longest_pause);
+    sum->major_cpu += part->major_cpu;
+    TRY(merge_named(&sum->reasons, &part->reasons));
+    return merge_named(&sum->major_by, &part->major_by);
+}
+
+static int merge_process(struct process_summary *sum, const struct process_summary *part)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        sum->total[metric] = figure_add(sum->total[metric], part->total[metric]);
+    for (size_t state = 0; state < ARRAY_SIZE(sum->working); state++)
+        sum->working[state] += part->working[state];
+    sum->gvl_held = figure_add(sum->gvl_held, part->gvl_held);
+    sum->samples += part->samples;
+    sum->working_threads += part->working_threads;
+    sum->idle_threads += part->idle_threads;
+    sum->cpu.ruby += part->cpu.ruby;
+    sum->cpu.gc += part->cpu.gc;
+    sum->cpu.compiler += part->cpu.compiler;
+    sum->cpu.native += part->cpu.native;
+    sum->cpu.kernel += part->cpu.kernel;
+    sum->cpu.jit += part->cpu.jit;
+    TRY(merge_named(&sum->cpu.libraries, &part->cpu.libraries));
+    return merge_gc(&sum->gc, &part->gc);
+}
+
+int summary_merge(struct process_summary *sum, const struct summary *summary, const bool *processes)
+{
+    const struct process_summary *last = NULL;
+    size_t count = 0;
+    *sum = (struct process_summary){.gc.is_known = true};
+    for (size_t i = 0; i < summary->process_count; i++) {
+        if (processes[i]) {
+            last = &summary->processes[i];
+            count++;
+            TRY(merge_process(sum, last));
+        }
+    }
+    for (size_t i = 0; count == 1 && i < last->locks.count; i++)
+        TRY(vec_push(&sum->locks, last->locks.items[i]));
+    return 0;
+}
+
+void process_summary_release(struct process_summary *process)
+{
+    vec_release(&process->locks);
+    vec_release(&process->gc.reasons);
+    vec_release(&process->gc.major_by);
+    vec_release(&process->cpu.libraries);
+}
+
 void summary_release(struct summary *summary)
 {
-    for (size_t i = 0; i < summary->process_count; i++) {
-        vec_release(&summary->processes[i].locks);
-        vec_release(&summary->processes[i].gc.reasons);
-        vec_release(&summary->processes[i].gc.major_by);
-        vec_release(&summary->processes[i].cpu.libraries);
-    }
+    for (size_t i = 0; i < summary->process_count; i++)
+        process_summary_release(&summary->processes[i]);
     free(summary->processes);
     free(summary->threads);
     *summary = (struct summary){0};

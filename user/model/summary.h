@@ -54,7 +54,6 @@ struct process_summary {
     uint64_t samples;
     uint32_t working_threads, idle_threads; /* Ruby threads */
     int64_t working[THREAD_GC + 1];         /* the working threads' wall time by enum thread_state */
-    int64_t working_gvl_wait;               /* exact under probes, unlike working[THREAD_GVL_WAIT] */
     struct cpu_split cpu;
     struct gc_summary gc;
 };
@@ -69,6 +68,10 @@ struct summary {
 /* Release the summary even if this fails. */
 int summary_build(struct summary *summary, const struct profile *profile);
 void summary_release(struct summary *summary);
+
+/* Adds up the processes whose flag is set, but for `locks`, which it keeps only of a lone one. Release the result. */
+int summary_merge(struct process_summary *sum, const struct summary *summary, const bool *processes);
+void process_summary_release(struct process_summary *process);
 
 /* The sum of `working`. */
 int64_t summary_working_time(const struct process_summary *process);

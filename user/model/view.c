@@ -145,7 +145,7 @@ void view_describe_group(const struct profile *profile, const struct view_option
     }
 }
 
-static int find_root(struct view *view, const struct weighted *item, uint32_t *root)
+int view_root(struct view *view, const struct weighted *item, uint32_t *root)
 {
     *root = 0;
     if (view->options.by == BY_NOTHING)
@@ -201,7 +201,7 @@ static int translate_rooted(struct view *view, uint32_t source, uint32_t *stack)
 int view_stack(struct view *view, const struct weighted *item, uint32_t *stack)
 {
     uint32_t root;
-    TRY(find_root(view, item, &root));
+    TRY(view_root(view, item, &root));
     *stack = root;
     if (root || view->options.inverted)
         TRY(translate_rooted(view, item->stack, stack));

@@ -57,6 +57,9 @@ void view_release(struct view *view);
  */
 int view_stack(struct view *view, const struct weighted *item, uint32_t *stack);
 
+/* Gives the stack of the root frame alone that --by puts over an event; 0 without --by. */
+int view_root(struct view *view, const struct weighted *item, uint32_t *root);
+
 /* Frees what only view_stack needs, which may not be called again. */
 void view_finish(struct view *view);
 

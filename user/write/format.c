@@ -6,6 +6,7 @@
 #include "model/summary.h"
 
 const struct format formats[] = {
+    {"text", {".txt"}, "text/plain; charset=utf-8", .write = write_text},
     {"json", {".json"}, "application/json", .write = write_json},
     {"folded", {".folded"}, "text/plain; charset=utf-8", write_folded, .one_metric = true},
     {"firefox", {".firefox.json"}, "application/json", write_firefox, .one_metric = true},
@@ -13,6 +14,8 @@ const struct format formats[] = {
     {"svg", {".svg"}, "image/svg+xml", write_svg, .one_metric = true},
     {"html", {".html"}, "text/html; charset=utf-8", .write = write_html},
     {"dot", {".dot"}, "text/vnd.graphviz; charset=utf-8", write_dot, .one_metric = true},
+    {"pprof", {".pb.gz", ".pprof"}, "application/octet-stream", write_pprof, .is_binary = true},
+    {"otlp", {".otlp"}, "application/x-protobuf", write_otlp, .is_binary = true},
     {0},
 };
 

@@ -34,13 +34,7 @@ int json_print(json_t *root, const struct write_options *options, FILE *out)
     return 0;
 }
 
-struct member {
-    const char *key;
-    json_t *value;
-};
-
-/* Takes over the values. NULL if any of them is. */
-static json_t *object_of(const struct member *members)
+json_t *json_object_of(const struct json_member *members)
 {
     json_t *object = json_object();
     bool has_failed = false;
@@ -51,9 +45,7 @@ static json_t *object_of(const struct member *members)
     return has_failed ? NULL : object;
 }
 
-#define OBJECT(...) object_of((struct member[]){__VA_ARGS__, {0}})
-
-static json_t *text(const char *value)
+json_t *json_text(const char *value)
 {
     return value ? json_string(value) : json_null();
 }
@@ -77,53 +69,55 @@ static json_t *named_figures(const struct figure_vec *figures, json_t *(*convert
 
 static json_t *counts_json(const struct sample_counts *counts)
 {
-    return OBJECT({"taken", count(counts->taken)}, {"lost", count(counts->lost)},
-                  {"truncated", count(counts->truncated)}, {"unresolved", count(counts->unresolved)},
-                  {"native_incomplete", count(counts->native_incomplete)},
-                  {"class_missing", count(counts->class_missing)});
+    return JSON_OBJECT_OF({"taken", count(counts->taken)}, {"lost", count(counts->lost)},
+                          {"truncated", count(counts->truncated)}, {"unresolved", count(counts->unresolved)},
+                          {"native_incomplete", count(counts->native_incomplete)},
+                          {"class_missing", count(counts->class_missing)});
 }
 
 static json_t *losses_json(const uint64_t *losses)
 {
-    return OBJECT({"samples_ring", count(losses[LOSS_SAMPLES_RING])},
-                  {"samples_queue", count(losses[LOSS_SAMPLES_QUEUE])}, {"ticks", count(losses[LOSS_TICKS])},
-                  {"probe_events", count(losses[LOSS_PROBE_EVENTS])},
-                  {"alloc_samples", count(losses[LOSS_ALLOC_SAMPLES])}, {"processes", count(losses[LOSS_PROCESSES])},
-                  {"startup_s", json_seconds((int64_t)losses[LOSS_STARTUP_NS])});
+    return JSON_OBJECT_OF(
+        {"samples_ring", count(losses[LOSS_SAMPLES_RING])}, {"samples_queue", count(losses[LOSS_SAMPLES_QUEUE])},
+        {"ticks", count(losses[LOSS_TICKS])}, {"probe_events", count(losses[LOSS_PROBE_EVENTS])},
+        {"alloc_samples", count(losses[LOSS_ALLOC_SAMPLES])}, {"processes", count(losses[LOSS_PROCESSES])},
+        {"startup_s", json_seconds((int64_t)losses[LOSS_STARTUP_NS])});
 }
 
 static json_t *states_json(const int64_t *state, bool has_gvl)
 {
-    return OBJECT({"running_s", json_seconds(state[THREAD_RUNNING])},
-                  {"running_without_gvl_s", json_seconds(has_gvl ? state[THREAD_RUNNING_FREE] : FIGURE_UNKNOWN)},
-                  {"gvl_wait_s", json_seconds(has_gvl ? state[THREAD_GVL_WAIT] : FIGURE_UNKNOWN)},
-                  {"blocked_s", json_seconds(state[THREAD_BLOCKED])}, {"gc_s", json_seconds(state[THREAD_GC])});
+    return JSON_OBJECT_OF(
+        {"running_s", json_seconds(state[THREAD_RUNNING])},
+        {"running_without_gvl_s", json_seconds(has_gvl ? state[THREAD_RUNNING_FREE] : FIGURE_UNKNOWN)},
+        {"gvl_wait_s", json_seconds(has_gvl ? state[THREAD_GVL_WAIT] : FIGURE_UNKNOWN)},
+        {"blocked_s", json_seconds(state[THREAD_BLOCKED])}, {"gc_s", json_seconds(state[THREAD_GC])});
 }
 
 static json_t *thread_json(const struct thread_event *event, const struct thread_summary *thread)
 {
     bool has_gvl = thread->gvl_wait != FIGURE_UNKNOWN;
-    return OBJECT({"id", count(thread_number(event))}, {"tid", event->tid ? count(event->tid) : json_null()},
-                  {"name", text(event->name)}, {"main", json_boolean(event->is_main)},
-                  {"ruby", json_boolean(event->is_ruby)}, {"idle", json_boolean(thread->is_idle)},
-                  {"start_s", json_seconds(event->start)}, {"end_s", json_seconds(event->end)},
-                  {"wall_s", json_seconds(thread->wall)}, {"cpu_s", json_seconds(thread->cpu)},
-                  {"gvl_held_s", json_seconds(thread->gvl_held)}, {"gvl_wait_s", json_seconds(thread->gvl_wait)},
-                  {"gvl_blame_s", json_seconds(thread->gvl_blame)},
-                  {"gvl_acquisitions", json_figure(has_gvl ? event->gvl_acquisitions : FIGURE_UNKNOWN)},
-                  {"gvl_longest_wait_s", json_seconds(has_gvl ? event->gvl_longest_wait : FIGURE_UNKNOWN)},
-                  {"states", thread->wall == FIGURE_UNKNOWN ? json_null() : states_json(thread->state, has_gvl)});
+    return JSON_OBJECT_OF(
+        {"id", count(thread_number(event))}, {"tid", event->tid ? count(event->tid) : json_null()},
+        {"name", json_text(event->name)}, {"main", json_boolean(event->is_main)},
+        {"ruby", json_boolean(event->is_ruby)}, {"idle", json_boolean(thread->is_idle)},
+        {"start_s", json_seconds(event->start)}, {"end_s", json_seconds(event->end)},
+        {"wall_s", json_seconds(thread->wall)}, {"cpu_s", json_seconds(thread->cpu)},
+        {"gvl_held_s", json_seconds(thread->gvl_held)}, {"gvl_wait_s", json_seconds(thread->gvl_wait)},
+        {"gvl_blame_s", json_seconds(thread->gvl_blame)},
+        {"gvl_acquisitions", json_figure(has_gvl ? event->gvl_acquisitions : FIGURE_UNKNOWN)},
+        {"gvl_longest_wait_s", json_seconds(has_gvl ? event->gvl_longest_wait : FIGURE_UNKNOWN)},
+        {"states", thread->wall == FIGURE_UNKNOWN ? json_null() : states_json(thread->state, has_gvl)});
 }
 
 static json_t *gc_json(const struct gc_summary *gc)
 {
     if (!gc->is_known)
         return json_null();
-    return OBJECT({"minor", json_figure(gc->minor)}, {"major", json_figure(gc->major)},
-                  {"major_by", named_figures(&gc->major_by, json_figure)},
-                  {"compactions", json_figure(gc->compactions)}, {"cpu_s", json_seconds(gc->cpu)},
-                  {"mark_s", json_seconds(gc->mark)}, {"sweep_s", json_seconds(gc->sweep)},
-                  {"pause_s", json_seconds(gc->pause)}, {"max_pause_s", json_seconds(gc->longest_pause)});
+    return JSON_OBJECT_OF({"minor", json_figure(gc->minor)}, {"major", json_figure(gc->major)},
+                          {"major_by", named_figures(&gc->major_by, json_figure)},
+                          {"compactions", json_figure(gc->compactions)}, {"cpu_s", json_seconds(gc->cpu)},
+                          {"mark_s", json_seconds(gc->mark)}, {"sweep_s", json_seconds(gc->sweep)},
+                          {"pause_s", json_seconds(gc->pause)}, {"max_pause_s", json_seconds(gc->longest_pause)});
 }
 
 /* Without native or kernel frames, their time cannot be told from Ruby's. */
@@ -132,11 +126,12 @@ static json_t *split_json(const struct profile *profile, const struct process_su
     const struct cpu_split *cpu = &process->cpu;
     if (process->total[METRIC_CPU] == FIGURE_UNKNOWN || !profile->has_native)
         return json_null();
-    return OBJECT({"ruby_s", json_seconds(cpu->ruby)}, {"jit_s", json_seconds(cpu->jit)},
-                  {"jit_compile_s", json_seconds(cpu->compiler)},
-                  {"gc_s", json_seconds(process->gc.is_known || cpu->gc ? cpu->gc : FIGURE_UNKNOWN)},
-                  {"native_s", json_seconds(cpu->native)}, {"libraries", named_figures(&cpu->libraries, json_seconds)},
-                  {"kernel_s", json_seconds(profile->has_kernel ? cpu->kernel : FIGURE_UNKNOWN)});
+    return JSON_OBJECT_OF({"ruby_s", json_seconds(cpu->ruby)}, {"jit_s", json_seconds(cpu->jit)},
+                          {"jit_compile_s", json_seconds(cpu->compiler)},
+                          {"gc_s", json_seconds(process->gc.is_known || cpu->gc ? cpu->gc : FIGURE_UNKNOWN)},
+                          {"native_s", json_seconds(cpu->native)},
+                          {"libraries", named_figures(&cpu->libraries, json_seconds)},
+                          {"kernel_s", json_seconds(profile->has_kernel ? cpu->kernel : FIGURE_UNKNOWN)});
 }
 
 static json_t *locks_json(const struct process_summary *process)
@@ -145,8 +140,8 @@ static json_t *locks_json(const struct process_summary *process)
         return json_null();
     json_t *locks = json_array();
     vec_each(lock, &process->locks)
-        locks = json_with(locks, OBJECT({"ractor", count(lock->lock)}, {"held_s", json_seconds(lock->held)},
-                                        {"wait_s", json_seconds(lock->wait)}));
+        locks = json_with(locks, JSON_OBJECT_OF({"ractor", count(lock->lock)}, {"held_s", json_seconds(lock->held)},
+                                                {"wait_s", json_seconds(lock->wait)}));
     return locks;
 }
 
@@ -187,17 +182,17 @@ static json_t *process_json(const struct profile *profile, const struct process_
                             const struct process_summary *process)
 {
     bool has_gvl = process->gvl_held != FIGURE_UNKNOWN;
-    return OBJECT(
-        {"pid", count(event->pid)}, {"parent_pid", count(event->parent_pid)}, {"command", text(event->command)},
-        {"ruby", text(event->ruby_version)}, {"cgroup", text(event->cgroup)},
-        {"container_id", text(event->container_id)}, {"pod_uid", text(event->pod_uid)},
-        {"systemd_unit", text(event->systemd_unit)}, {"start_s", json_seconds(event->start)},
+    return JSON_OBJECT_OF(
+        {"pid", count(event->pid)}, {"parent_pid", count(event->parent_pid)}, {"command", json_text(event->command)},
+        {"ruby", json_text(event->ruby_version)}, {"cgroup", json_text(event->cgroup)},
+        {"container_id", json_text(event->container_id)}, {"pod_uid", json_text(event->pod_uid)},
+        {"systemd_unit", json_text(event->systemd_unit)}, {"start_s", json_seconds(event->start)},
         {"end_s", json_seconds(event->end)}, {"cpu_s", json_seconds(process->total[METRIC_CPU])},
         {"cpu_split", split_json(profile, process)}, {"wall_s", json_seconds(process->total[METRIC_WALL])},
         {"gvl_held_s", json_seconds(process->gvl_held)}, {"gvl_wait_s", json_seconds(process->total[METRIC_GVL_WAIT])},
         {"gvl_locks", locks_json(process)}, {"allocated_objects", json_figure(event->allocated_objects)},
-        {"gvl_method", text(has_gvl ? figure_method_name(event->gvl_method) : NULL)},
-        {"gc_method", text(process->gc.is_known ? figure_method_name(event->gc_method) : NULL)},
+        {"gvl_method", json_text(has_gvl ? figure_method_name(event->gvl_method) : NULL)},
+        {"gc_method", json_text(process->gc.is_known ? figure_method_name(event->gc_method) : NULL)},
         {"gc", gc_json(&process->gc)}, {"unavailable", unavailable_json(profile, event, process)},
         {"advice", json_array()}, {"threads", json_array()});
 }
@@ -220,9 +215,10 @@ static json_t *processes_json(const struct profile *profile, const struct summar
         processes =
             add_to_process(processes, thread->process, "threads", thread_json(thread, &summary->threads[thread->id]));
     vec_each(item, advice)
-        processes = add_to_process(
-            processes, item->process, "advice",
-            OBJECT({"topic", text(item->topic)}, {"finding", text(item->finding)}, {"remedy", text(item->remedy)}));
+        processes =
+            add_to_process(processes, item->process, "advice",
+                           JSON_OBJECT_OF({"topic", json_text(item->topic)}, {"finding", json_text(item->finding)},
+                                          {"remedy", json_text(item->remedy)}));
     return processes;
 }
 
@@ -231,7 +227,8 @@ static json_t *notes_json(const struct profile *profile)
     json_t *notes = json_array();
     vec_each(note, &profile->notes) {
         json_t *pid = note->process == PROFILE_NONE ? json_null() : count(profile->processes.items[note->process].pid);
-        notes = json_with(notes, OBJECT({"pid", pid}, {"topic", text(note->topic)}, {"text", text(note->text)}));
+        notes = json_with(
+            notes, JSON_OBJECT_OF({"pid", pid}, {"topic", json_text(note->topic)}, {"text", json_text(note->text)}));
     }
     return notes;
 }
@@ -239,12 +236,13 @@ static json_t *notes_json(const struct profile *profile)
 static json_t *summary_json(const struct profile *profile, const struct summary *summary,
                             const struct advice_list *advice)
 {
-    return OBJECT({"duration_s", json_seconds(profile->duration)}, {"start_unix_s", json_seconds(profile->unix_start)},
-                  {"period_s", json_seconds(profile->period)}, {"host", text(profile->host)},
-                  {"complete", json_boolean(profile->is_complete)}, {"samples", counts_json(&summary->samples)},
-                  {"ticks", profile->has_metric[METRIC_WALL] ? counts_json(&summary->ticks) : json_null()},
-                  {"losses", losses_json(profile->losses)}, {"notes", notes_json(profile)},
-                  {"processes", processes_json(profile, summary, advice)});
+    return JSON_OBJECT_OF({"duration_s", json_seconds(profile->duration)},
+                          {"start_unix_s", json_seconds(profile->unix_start)},
+                          {"period_s", json_seconds(profile->period)}, {"host", json_text(profile->host)},
+                          {"complete", json_boolean(profile->is_complete)}, {"samples", counts_json(&summary->samples)},
+                          {"ticks", profile->has_metric[METRIC_WALL] ? counts_json(&summary->ticks) : json_null()},
+                          {"losses", losses_json(profile->losses)}, {"notes", notes_json(profile)},
+                          {"processes", processes_json(profile, summary, advice)});
 }
 
 int write_json(const struct profile *profile, const struct write_options *options, FILE *out)

@@ -1,0 +1,183 @@
+#include "write/page.h"
+
+#include "base/utf8.h"
+
+#define PROSE_COLUMNS 100
+#define MIN_COLUMNS 40
+#define ALIGNED_NAME_COLUMNS 64 /* a longer name pushes only its own place aside */
+#define GAP 2
+#define ELLIPSIS "..."
+
+struct page page_open(const struct write_options *options, FILE *out)
+{
+    return (struct page){out, options->columns > 0 ? MAX(options->columns, MIN_COLUMNS) : 0, options->color, {0}, {0}};
+}
+
+int page_close(struct page *page)
+{
+    page_table(page);
+    int error = page->line.failed ? -ENOMEM : 0;
+    strbuf_release(&page->line);
+    vec_release(&page->rows);
+    return error;
+}
+
+/* Steps over one character and gives its columns. wcwidth would need a UTF-8 locale, which a server may lack. */
+static size_t advance(const char **text)
+{
+    static const uint32_t wide[][2] = {{0x1100, 0x115f}, {0x2e80, 0xa4cf},   {0xac00, 0xd7a3},  {0xf900, 0xfaff},
+                                       {0xff00, 0xff60}, {0x1f300, 0x1faff}, {0x20000, 0x3fffd}};
+    uint32_t code_point = 0;
+    size_t length = utf8_decode(*text, strnlen(*text, 4), &code_point);
+    *text += MAX(length, 1);
+    for (size_t i = 0; i < ARRAY_SIZE(wide); i++) {
+        if (code_point >= wide[i][0] && code_point <= wide[i][1])
+            return 2;
+    }
+    return 1;
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+    while (*text)
+        width += advance(&text);
+    return width;
+}
+
+/* The end of as much of `text` as fits. */
+static const char *reach(const char *text, size_t room)
+{
+    for (const char *next = text; *next; text = next) {
+        size_t width = advance(&next);
+        if (width > room)
+            break;
+        room -= width;
+    }
+    return text;
+}
+
+static void set_style(const struct page *page, enum page_style style, bool is_on)
+{
+    static const char *const codes[] = {"0", "1", "2", "31", "33", "34"};
+    if (page->color && style != STYLE_PLAIN)
+        fprintf(page->out, "\033[%sm", codes[is_on ? style : STYLE_PLAIN]);
+}
+
+/* The caller frees it. NULL if memory ran out, which is noted. */
+static char *escaped(struct page *page, const char *text)
+{
+    struct strbuf safe = {0};
+    strbuf_add_printable(&safe, text);
+    char *result = strbuf_detach(&safe);
+    page->line.failed |= !result;
+    return result;
+}
+
+static char *take_line(struct page *page)
+{
+    char *text = escaped(page, strbuf_text(&page->line));
+    strbuf_truncate(&page->line, 0);
+    return text;
+}
+
+void page_line(struct page *page, enum page_style style)
+{
+    char *text = take_line(page);
+    if (!text)
+        return;
+    bool fits = !page->columns || width_of(text) <= page->columns;
+    const char *end = fits ? strchr(text, '\0') : reach(text, page->columns - strlen(ELLIPSIS));
+    set_style(page, style, true);
+    fprintf(page->out, "%.*s%s", (int)(end - text), text, fits ? "" : ELLIPSIS);
+    set_style(page, style, false);
+    fputc('\n', page->out);
+    free(text);
+}
+
+void page_paragraph(struct page *page, enum page_style style, const char *lead)
+{
+    char *text = take_line(page);
+    size_t indent = strlen(lead), room = (page->columns ? MIN(page->columns, PROSE_COLUMNS) : PROSE_COLUMNS) - indent;
+    for (const char *start = text; start && *start; lead = "") {
+        const char *end = reach(start, room), *space = *end ? memrchr(start, ' ', end - start + 1) : NULL;
+        if (space && space > start)
+            end = space;
+        else if (!page->columns)
+            end = strchrnul(end, ' ');
+        set_style(page, style, true);
+        fprintf(page->out, "%-*s%.*s", (int)indent, lead, (int)(end - start), start);
+        set_style(page, style, false);
+        fputc('\n', page->out);
+        start = end + strspn(end, " ");
+    }
+    free(text);
+}
+
+static void free_row(struct page_row *row)
+{
+    free(row->figures);
+    free(row->name);
+    free(row->place);
+}
+
+void page_row(struct page *page, enum page_style style, const char *name, const char *place)
+{
+    struct page_row row = {take_line(page), escaped(page, name), escaped(page, place), style};
+    if (!row.figures || !row.name || !row.place || !page_check(page, vec_push(&page->rows, row)))
+        free_row(&row);
+}
+
+/* Prints the end of `text` in at most `room` columns, and gives how many it took. */
+static size_t put_end(const struct page *page, const char *text, size_t room)
+{
+    size_t width = width_of(text);
+    if (width > room && room <= strlen(ELLIPSIS))
+        return 0;
+    if (width > room) {
+        fputs(ELLIPSIS, page->out);
+        for (width += strlen(ELLIPSIS); width > room;)
+            width -= advance(&text);
+    }
+    fputs(text, page->out);
+    return width;
+}
+
+static void put_row(const struct page *page, const struct page_row *row, size_t name_columns)
+{
+    size_t used = width_of(row->figures) + GAP, room = page->columns ? MAX(page->columns, used) - used : SIZE_MAX;
+    set_style(page, row->style, true);
+    fprintf(page->out, "%s%*s", row->figures, *row->name ? GAP : 0, "");
+    size_t width = put_end(page, row->name, page->columns && *row->place ? MIN(name_columns, room) : room);
+    set_style(page, row->style, false);
+
+    size_t start = MAX(width, name_columns) + GAP;
+    if (*row->place && room > start + strlen(ELLIPSIS)) {
+        fprintf(page->out, "%*s", (int)(start - width), "");
+        set_style(page, STYLE_DIM, true);
+        put_end(page, row->place, room - start);
+        set_style(page, STYLE_DIM, false);
+    }
+    fputc('\n', page->out);
+}
+
+void page_table(struct page *page)
+{
+    size_t figures = 0, names = 0, places = 0;
+    vec_each(row, &page->rows) {
+        figures = MAX(figures, width_of(row->figures));
+        names = MAX(names, width_of(row->name));
+        places = MAX(places, width_of(row->place));
+    }
+    if (page->columns) {
+        size_t used = figures + GAP + GAP, room = MAX(page->columns, used) - used;
+        names = MIN(names, room - MIN(places, room * 2 / 5));
+    } else {
+        names = MIN(names, ALIGNED_NAME_COLUMNS);
+    }
+    vec_each(row, &page->rows) {
+        put_row(page, row, names);
+        free_row(row);
+    }
+    page->rows.count = 0;
+}

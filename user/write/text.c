@@ -1,0 +1,282 @@
+/* The summary. A few busy processes get a section each; many share one, below a table that tells them apart. */
+#include "write/text.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#define MAX_SECTIONS 3
+#define MAX_LISTED 10
+#define MAX_GROUPS 20
+#define MAIN_ROWS 10
+#define BUSY_SHARE 0.05    /* of all activity: enough for a section */
+#define COVERED_SHARE 0.80 /* the sections must cover this much of it */
+
+/* A process, or what --by names. */
+struct group {
+    uint32_t id;
+    int64_t activity, total[METRIC_COUNT];
+};
+
+struct group_vec {
+    VEC_OF(struct group);
+};
+
+struct report {
+    struct page page;
+    const struct profile *profile;
+    const struct view_options *view;
+    struct summary summary;
+    struct advice_list advice;
+    struct group_vec processes; /* the most active first */
+};
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    return a->activity != b->activity ? COMPARE(b->activity, a->activity) : COMPARE(a->id, b->id);
+}
+
+static void print_title(struct report *report)
+{
+    const struct profile *profile = report->profile;
+    const struct sample_counts *samples = &report->summary.samples;
+    struct page *page = &report->page;
+    int64_t stored = (int64_t)(samples->taken - samples->lost), processes = (int64_t)profile->processes.count;
+
+    page_printf(page, "%s of %s Ruby %s", units_time(profile->duration).text, units_exact(processes).text,
+                plural(processes, "process", "processes"));
+    if (profile->has_metric[METRIC_CPU] && profile->period > 0)
+        page_printf(page, ": %s CPU %s at %.4g Hz, %s lost", units_exact(stored).text,
+                    plural(stored, "sample", "samples"), (double)NS_PER_S / (double)profile->period,
+                    samples->lost ? units_exact((int64_t)samples->lost).text : "none");
+    page_printf(page, "%s", profile->is_filtered ? " (filtered)" : "");
+    page_paragraph(page, STYLE_BOLD, "");
+}
+
+static void print_group_header(struct report *report, const char *title)
+{
+    page_line(&report->page, STYLE_PLAIN);
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        if (report->profile->has_metric[metric] && metric != METRIC_GVL_BLAME)
+            page_printf(&report->page, " %9s", metric == METRIC_ALLOC ? "Objects" : metrics[metric].title);
+    }
+    page_row(&report->page, STYLE_BOLD, title, "");
+}
+
+static void print_group(struct report *report, const struct group *group, const char *name, const char *detail)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        int64_t total = group->total[metric];
+        if (report->profile->has_metric[metric] && metric != METRIC_GVL_BLAME)
+            page_printf(&report->page, " %9s",
+                        total == FIGURE_UNKNOWN ? "-" : units_weight(total, metrics[metric].is_time).text);
+    }
+    page_row(&report->page, STYLE_PLAIN, name, detail);
+}
+
+static void print_rest(struct report *report, const struct group_vec *groups, size_t first)
+{
+    struct group rest = {0};
+    char name[64];
+    for (size_t i = first; i < groups->count; i++) {
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            rest.total[metric] = figure_add(rest.total[metric], groups->items[i].total[metric]);
+    }
+    snprintf(name, sizeof(name), "and %s more", units_exact((int64_t)(groups->count - first)).text);
+    if (first < groups->count)
+        print_group(report, &rest, name, "");
+    page_table(&report->page);
+}
+
+static int gather_groups(const struct report *report, struct group_vec *groups, struct view *view)
+{
+    struct weighted item;
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        for (size_t cursor = 0; profile_next(report->profile, metric, &cursor, &item);) {
+            uint32_t root;
+            TRY(view_root(view, &item, &root));
+            while (groups->count < root)
+                TRY(vec_push(groups, (struct group){.id = groups->count + 1}));
+            groups->items[root - 1].total[metric] += item.weight;
+        }
+    }
+    vec_each(group, groups)
+        group->activity = group->total[report->view->metric];
+    vec_sort(groups, compare_groups);
+    return 0;
+}
+
+static void print_groups(struct report *report)
+{
+    static const char *const titles[] = {NULL, "Process", "Thread", "Cgroup", "Label"};
+    struct group_vec groups = {0};
+    struct view view;
+    if (page_check(&report->page, view_init(&view, report->profile, report->view)) &&
+        page_check(&report->page, gather_groups(report, &groups, &view))) {
+        print_group_header(report, titles[report->view->by]);
+        for (size_t i = 0; i < MIN(groups.count, MAX_GROUPS); i++)
+            print_group(report, &groups.items[i], view.frames.items[view.stacks.items[groups.items[i].id].value].label,
+                        "");
+        print_rest(report, &groups, MAX_GROUPS);
+    }
+    view_release(&view);
+    vec_release(&groups);
+}
+
+static int rank_processes(struct report *report)
+{
+    vec_each(event, &report->profile->processes) {
+        const struct process_summary *sums = &report->summary.processes[event->id];
+        int64_t waiting = MAX(sums->total[METRIC_GVL_WAIT], 0);
+        int64_t running = summary_working_time(sums) - sums->working[THREAD_BLOCKED];
+        struct group group = {.id = event->id, .activity = MAX(MAX(sums->total[METRIC_CPU], 0) + waiting, running)};
+        memcpy(group.total, sums->total, sizeof(group.total));
+        if (report->view->metric != METRIC_CPU && report->view->metric != METRIC_WALL)
+            group.activity = MAX(sums->total[report->view->metric], 0);
+        TRY(vec_push(&report->processes, group));
+    }
+    vec_sort(&report->processes, compare_groups);
+    return 0;
+}
+
+static void print_processes(struct report *report, size_t first, const char *title)
+{
+    size_t end = MIN(report->processes.count, first + MAX_LISTED);
+    print_group_header(report, title);
+    for (size_t i = first; i < end; i++) {
+        const struct process_event *process = &report->profile->processes.items[report->processes.items[i].id];
+        char pid[32];
+        snprintf(pid, sizeof(pid), "pid %d", process->pid);
+        print_group(report, &report->processes.items[i], process->command, pid);
+    }
+    print_rest(report, &report->processes, end);
+}
+
+/* Of several processes, each topic is said once, for the most active one that has it. */
+static void print_advice(struct report *report, const struct group *members, size_t count)
+{
+    const char *said[8];
+    size_t said_count = 0;
+    for (const struct group *member = members; member < members + count; member++) {
+        vec_each(advice, &report->advice) {
+            bool is_new = advice->process == member->id && said_count < ARRAY_SIZE(said);
+            for (size_t i = 0; i < said_count && is_new; i++)
+                is_new = strcmp(said[i], advice->topic) != 0;
+            if (!is_new)
+                continue;
+            said[said_count++] = advice->topic;
+            page_line(&report->page, STYLE_PLAIN);
+            if (count > 1)
+                page_printf(&report->page, "Process %d: ", report->profile->processes.items[member->id].pid);
+            page_printf(&report->page, "%s %s", advice->finding, advice->remedy);
+            page_paragraph(&report->page, STYLE_YELLOW, "  ! ");
+        }
+    }
+}
+
+static void join_process(struct section *section, const struct process_event *other)
+{
+    struct process_event *process = &section->process;
+    process->start = MIN(process->start, other->start);
+    process->end = MAX(process->end, other->end);
+    process->allocated_objects = figure_add(process->allocated_objects, other->allocated_objects);
+    process->gvl_method |= other->gvl_method;
+    process->gc_method |= other->gc_method;
+}
+
+static void print_section_title(struct page *page, const struct process_event *process, size_t count, size_t all)
+{
+    page_line(page, STYLE_PLAIN);
+    if (count > 1)
+        page_printf(page, "%s %s processes together", count == all ? "All" : "The active",
+                    units_exact((int64_t)count).text);
+    else
+        page_printf(page, "Process %d, Ruby %s: %s", process->pid,
+                    process->ruby_version ? process->ruby_version : "unknown", process->command);
+    page_line(page, STYLE_BOLD);
+}
+
+static void print_section(struct report *report, const struct group *members, size_t count)
+{
+    const struct profile *profile = report->profile;
+    bool *is_member = calloc(profile->processes.count, sizeof(bool));
+    bool *threads = calloc(profile->threads.count + 1, sizeof(bool));
+    struct section section = {
+        &report->page,     profile, &report->summary, report->view, threads, profile->processes.items[members->id],
+        .rows = MAIN_ROWS,
+    };
+    for (size_t i = 0; i < count && is_member; i++) {
+        is_member[members[i].id] = true;
+        if (i > 0)
+            join_process(&section, &profile->processes.items[members[i].id]);
+    }
+    if (page_check(&report->page,
+                   is_member && threads ? summary_merge(&section.sums, &report->summary, is_member) : -ENOMEM)) {
+        vec_each(thread, &profile->threads)
+            threads[thread->id] = is_member[thread->process];
+        print_section_title(&report->page, &section.process, count, profile->processes.count);
+        text_print_figures(&section);
+        print_advice(report, members, count);
+        text_print_tables(&section);
+    }
+    process_summary_release(&section.sums);
+    free(is_member);
+    free(threads);
+}
+
+static void print_sections(struct report *report)
+{
+    const struct group_vec *processes = &report->processes;
+    int64_t all = 0, covered = 0;
+    size_t busy = 0, active = 0;
+    vec_each(process, processes) {
+        all += process->activity;
+        active += process->activity > 0;
+    }
+    while (busy < MIN(processes->count, MAX_SECTIONS) &&
+           (!all || share_of(processes->items[busy].activity, all) >= BUSY_SHARE))
+        covered += processes->items[busy++].activity;
+
+    bool is_another_busy = busy < processes->count && share_of(processes->items[busy].activity, all) >= BUSY_SHARE;
+    if (is_another_busy || (all ? share_of(covered, all) < COVERED_SHARE : busy < processes->count)) {
+        print_processes(report, 0, "Process");
+        print_section(report, processes->items, active ? active : processes->count);
+        return;
+    }
+    for (size_t i = 0; i < busy; i++)
+        print_section(report, &processes->items[i], 1);
+    if (busy < processes->count)
+        print_processes(report, busy, "Other processes (see one with report --pid)");
+}
+
+static void print_caveats(struct report *report)
+{
+    struct caveat_list caveats;
+    page_check(&report->page, caveats_build(&caveats, report->profile, &report->summary));
+    if (caveats.count)
+        page_line(&report->page, STYLE_PLAIN);
+    vec_each(caveat, &caveats) {
+        page_printf(&report->page, "%s", *caveat);
+        page_paragraph(&report->page, STYLE_PLAIN, "Note: ");
+    }
+    caveats_release(&caveats);
+}
+
+int write_text(const struct profile *profile, const struct write_options *options, FILE *out)
+{
+    struct report report = {.page = page_open(options, out), .profile = profile, .view = &options->view};
+    struct page *page = &report.page;
+    if (page_check(page, summary_build(&report.summary, profile)) &&
+        page_check(page, advice_build(&report.advice, profile, &report.summary)) &&
+        page_check(page, rank_processes(&report))) {
+        print_title(&report);
+        if (options->view.by != BY_NOTHING)
+            print_groups(&report);
+        print_sections(&report);
+        print_caveats(&report);
+    }
+    vec_release(&report.processes);
+    advice_release(&report.advice);
+    summary_release(&report.summary);
+    return page_close(page);
+}

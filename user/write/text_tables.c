@@ -1,0 +1,274 @@
+#include "base/units.h"
+#include "model/methods.h"
+#include "model/names.h"
+#include "model/sites.h"
+#include "write/text.h"
+
+#define MINOR_ROWS 5
+#define MIN_ROW_SHARE 0.005
+#define MIN_TOPIC_SHARE 0.02 /* of the working threads' time: less does not get a table */
+
+static void print_heading(const struct section *section, const char *title, const char *what)
+{
+    page_line(section->page, STYLE_PLAIN);
+    page_printf(section->page, "  %s%s", title, what);
+    page_line(section->page, STYLE_BOLD);
+}
+
+static void add_place(struct strbuf *place, const struct section *section, const char *path, int32_t line)
+{
+    strbuf_printf(place, line ? "%s:%d" : "%s", path_short(path, section->process.directory), line);
+}
+
+/* A method is placed at its hottest line. A C method has none, and is placed at its chief caller if it has one. */
+static void add_method_place(struct strbuf *place, const struct section *section, const struct method_row *row,
+                             bool is_by_self)
+{
+    const struct profile *profile = section->profile;
+    const struct profile_function *function = &profile->functions.items[row->function];
+    const struct profile_frame *frame = &profile->frames.items[row->frame];
+    if (function->module != PROFILE_NONE) {
+        strbuf_add(place, path_base(profile->modules.items[function->module].path));
+    } else if (function->kind == FRAME_KERNEL) {
+        strbuf_add(place, "kernel");
+    } else if (function->kind == FRAME_RUBY) {
+        add_place(place, section, function->path, is_by_self && frame->line ? frame->line : function->first_line);
+    } else if (is_by_self && *frame->path && row->frame_self * 2 > row->self) {
+        strbuf_add(place, "from ");
+        add_place(place, section, frame->path, frame->line);
+    }
+}
+
+static void add_method_row(const struct section *section, const struct method_table *table,
+                           const struct method_row *row, bool is_by_self)
+{
+    struct strbuf place = {0};
+    const char *name = "[native]";
+    if (row->function != PROFILE_NONE) {
+        name = section->profile->functions.items[row->function].name;
+        add_method_place(&place, section, row, is_by_self);
+    }
+    page_printf(section->page, "  %7s %7s", units_share(row->self, table->weight).text,
+                units_share(row->total, table->weight).text);
+    page_row(section->page, STYLE_PLAIN, name, strbuf_text(&place));
+    strbuf_release(&place);
+}
+
+static void begin_methods(const struct section *section, const char *what)
+{
+    print_heading(section, metrics[section->view->metric].title, what);
+    page_printf(section->page, "  %7s %7s", "self", "total");
+    page_row(section->page, STYLE_DIM, "", "");
+}
+
+static bool is_worth_a_row(int64_t weight, int64_t whole, size_t shown)
+{
+    return weight > 0 && (shown < MINOR_ROWS || share_of(weight, whole) >= MIN_ROW_SHARE);
+}
+
+static void print_by_self(const struct section *section, const struct method_table *table)
+{
+    begin_methods(section, " by self, with native code under the method that called it");
+    for (size_t i = 0; i < MIN(table->count, section->rows) && is_worth_a_row(table->items[i].self, table->weight, i);
+         i++)
+        add_method_row(section, table, &table->items[i], true);
+    page_table(section->page);
+}
+
+/* By total alone, the top of any large program is the chain of wrappers that lies under everything. */
+static void print_by_total(const struct section *section, struct method_table *table, const char *what)
+{
+    size_t candidates = 0, shown = 0;
+    methods_sort_by_total(table);
+    vec_each(row, table)
+        candidates += share_of(row->total, table->weight) >= MIN_ROW_SHARE;
+    begin_methods(section, what);
+    vec_each(row, table) {
+        if (shown == section->rows || !is_worth_a_row(row->total, table->weight, shown))
+            break;
+        if (row->function == PROFILE_NONE || (row->is_wrapper && candidates > section->rows))
+            continue;
+        add_method_row(section, table, row, false);
+        shown++;
+    }
+    page_table(section->page);
+}
+
+/* Whether the application's own methods give a better outline than all methods would. */
+static bool is_on_a_framework(const struct profile *profile, const struct method_table *all, size_t rows)
+{
+    size_t own = 0, others = 0;
+    vec_each(row, all) {
+        if (row->function == PROFILE_NONE || share_of(row->total, all->weight) < MIN_ROW_SHARE)
+            continue;
+        own += profile->functions.items[row->function].category == CATEGORY_APPLICATION;
+        others += profile->functions.items[row->function].category == CATEGORY_GEM;
+    }
+    return own >= MINOR_ROWS && others > 2 * rows;
+}
+
+static void print_native(const struct section *section, const struct map *weights)
+{
+    struct method_table table;
+    size_t shown = 0;
+    page_check(section->page, methods_tally(&table, section->profile, weights, section->view->frames, KEY_FUNCTION));
+    vec_each(row, &table) {
+        uint8_t kind =
+            row->function == PROFILE_NONE ? FRAME_RUBY : section->profile->functions.items[row->function].kind;
+        if (shown == MINOR_ROWS || share_of(row->self, table.weight) < 2 * MIN_ROW_SHARE)
+            break;
+        if (kind != FRAME_NATIVE && kind != FRAME_KERNEL)
+            continue;
+        if (shown++ == 0)
+            begin_methods(section, " in native and kernel functions");
+        add_method_row(section, &table, row, true);
+    }
+    page_table(section->page);
+    vec_release(&table);
+}
+
+static void print_methods(const struct section *section, const struct map *weights)
+{
+    const struct profile *profile = section->profile;
+    struct method_table table;
+    enum method_key key = section->view->lines ? KEY_CALL_SITE : KEY_FUNCTION;
+    page_check(section->page, methods_tally(&table, profile, weights, FRAMES_RUBY, key));
+    print_by_self(section, &table);
+
+    bool only_own = is_on_a_framework(profile, &table, section->rows);
+    if (only_own || key != KEY_FUNCTION) {
+        vec_release(&table);
+        key = only_own ? KEY_APPLICATION : KEY_FUNCTION;
+        page_check(section->page, methods_tally(&table, profile, weights, FRAMES_RUBY, key));
+    }
+    print_by_total(section, &table, only_own ? " by total, in the application's own code" : " by total");
+    vec_release(&table);
+    if (section->view->frames != FRAMES_RUBY)
+        print_native(section, weights);
+}
+
+/* Appends "Owner#method > Core#leaf", and gives its place. */
+static void describe_site(const struct section *section, const struct site *site, struct strbuf *name,
+                          struct strbuf *place)
+{
+    const struct profile *profile = section->profile;
+    const struct profile_frame *frame = site->frame == PROFILE_NONE ? NULL : &profile->frames.items[site->frame];
+    bool has_leaf = site->leaf != PROFILE_NONE && site->leaf_weight * 2 > site->weight;
+    if (frame) {
+        strbuf_add(name, profile->functions.items[frame->function].name);
+        add_place(place, section, frame->path, frame->line);
+    }
+    if (has_leaf && (!frame || site->leaf != frame->function))
+        strbuf_printf(name, "%s%s", frame ? " > " : "", profile->functions.items[site->leaf].name);
+    if (!name->length)
+        strbuf_add(name, "[native]");
+}
+
+/* Takes over `weights`, which `error` may say could not be filled. */
+static void print_sites(const struct section *section, const char *title, enum metric unit, struct map *weights,
+                        int error)
+{
+    struct site_table sites = {0};
+    page_check(section->page, error ? error : sites_build(&sites, section->profile, weights));
+    if (sites.count)
+        print_heading(section, title, "");
+    for (size_t i = 0; i < MIN(sites.count, MINOR_ROWS); i++) {
+        const struct site *site = &sites.items[i];
+        struct strbuf name = {0}, place = {0};
+        if (i > 0 && share_of(site->weight, sites.weight) < 2 * MIN_ROW_SHARE)
+            break;
+        describe_site(section, site, &name, &place);
+        page_printf(section->page, "  %7s %7s", units_share(site->weight, sites.weight).text,
+                    units_weight(site->weight, metrics[unit].is_time).text);
+        page_row(section->page, STYLE_PLAIN, strbuf_text(&name), strbuf_text(&place));
+        strbuf_release(&name);
+        strbuf_release(&place);
+    }
+    page_table(section->page);
+    vec_release(&sites);
+    map_release(weights);
+}
+
+static void print_metric_sites(const struct section *section, const char *title, enum metric metric)
+{
+    struct map weights = {0};
+    int error = stack_weights(&weights, section->profile, metric, section->threads);
+    print_sites(section, title, metric, &weights, error);
+}
+
+static void print_blocked(const struct section *section, const char *title, bool of_idle_threads)
+{
+    const struct profile *profile = section->profile;
+    struct map weights = {0};
+    bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
+    for (size_t i = 0; threads && i < profile->threads.count; i++)
+        threads[i] = section->threads[i] && section->summary->threads[i].is_idle == of_idle_threads;
+    int error = threads ? state_weights(&weights, profile, THREAD_BLOCKED, threads) : -ENOMEM;
+    print_sites(section, title, METRIC_WALL, &weights, error);
+    free(threads);
+}
+
+/* Threads whose names differ only in a number, as those of a pool do, are listed once. */
+static void print_idle_threads(const struct section *section)
+{
+    struct {
+        const char *name;
+        size_t length, count;
+    } kinds[2 * MINOR_ROWS];
+    size_t kind_count = 0, others = 0;
+    vec_each(thread, &section->profile->threads) {
+        if (!section->threads[thread->id] || !thread->is_ruby || !section->summary->threads[thread->id].is_idle)
+            continue;
+        const char *name = thread_name(thread);
+        size_t length = strlen(name), kind = 0;
+        while (length > 1 && strchr("0123456789 -_#", name[length - 1]))
+            length--;
+        while (kind < kind_count && (kinds[kind].length != length || strncmp(kinds[kind].name, name, length) != 0))
+            kind++;
+        if (kind < kind_count)
+            kinds[kind].count++;
+        else if (kind_count < ARRAY_SIZE(kinds))
+            kinds[kind_count++] = (__typeof__(kinds[0])){name, length, 1};
+        else
+            others++;
+    }
+    page_line(section->page, STYLE_PLAIN);
+    for (size_t i = 0; i < kind_count; i++) {
+        if (kinds[i].count == 1)
+            page_printf(section->page, "%s%s", i ? ", " : "", kinds[i].name);
+        else
+            page_printf(section->page, "%s%.*s (%zu)", i ? ", " : "", (int)kinds[i].length, kinds[i].name,
+                        kinds[i].count);
+    }
+    if (others)
+        page_printf(section->page, " and %zu more", others);
+    page_paragraph(section->page, STYLE_DIM, "  Idle threads: ");
+}
+
+void text_print_tables(const struct section *section)
+{
+    const struct process_summary *sums = &section->sums;
+    int64_t working = summary_working_time(sums);
+    struct map weights = {0};
+    page_check(section->page, stack_weights(&weights, section->profile, section->view->metric, section->threads));
+    if (weights.count)
+        print_methods(section, &weights);
+    map_release(&weights);
+
+    if (sums->total[METRIC_GVL_WAIT] > 0 && share_of(sums->working[THREAD_GVL_WAIT], working) >= MIN_TOPIC_SHARE) {
+        print_metric_sites(section, "Holding the GVL while others waited", METRIC_GVL_BLAME);
+        print_metric_sites(section, "Waiting for the GVL", METRIC_GVL_WAIT);
+    }
+    if (share_of(sums->working[THREAD_BLOCKED], working) >= MIN_TOPIC_SHARE)
+        print_blocked(section, "Working threads blocked", false);
+    if (share_of(sums->total[METRIC_GC], sums->total[METRIC_CPU] > 0 ? sums->total[METRIC_CPU] : working) >=
+        MIN_TOPIC_SHARE)
+        print_metric_sites(section, "Setting off GC", METRIC_GC);
+    if (sums->total[METRIC_ALLOC] > 0)
+        print_metric_sites(section, "Allocating (objects, estimated)", METRIC_ALLOC);
+    /* In a process that does nothing else, where they wait is the answer. */
+    if (sums->idle_threads && sums->total[METRIC_WALL] > 0 && working == 0)
+        print_blocked(section, "Idle threads blocked", true);
+    if (sums->idle_threads && sums->total[METRIC_WALL] > 0)
+        print_idle_threads(section);
+}
