@@ -146,6 +146,8 @@ export function handleKey(event, scene, change, parts) {
   } else if (key === "/") {
     typedById("search", HTMLInputElement).select();
     byId("search").focus();
+  } else if (key === "t") {
+    byId("timeline").toggleAttribute("open");
   } else if (key === "?") {
     help.showModal();
   } else if (parts.some((part) => part.press(key))) {
