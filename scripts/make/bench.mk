@@ -1,0 +1,6 @@
+# BENCH_SECONDS (4) is the length of each measurement and BENCH_ROUNDS (3) their number; docs/testing.md has the rest.
+.PHONY: bench
+
+bench: $(PROGRAM) $(BUILD)/synthesize ## measure our cost beside other profilers', as root (BENCH=part,part BENCH_SECONDS=4)
+	$(Q)tests/bench/install-peers
+	$(Q)PF2_BPF=$(PROGRAM) $(TEST_RUBY) tests/bench/run.rb $(BENCH)

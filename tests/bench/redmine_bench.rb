@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+require_relative "support/redmine"
+
+module Bench
+  class RedmineCost < Part
+    include Redmine
+
+    TITLE = "Redmine on Puma, one process of five threads under load, 99 Hz"
+
+    def run
+      results = nil
+      with_redmine do |pids|
+        results = rounds("pf2-bpf" => -> { ours(pids) },
+                         "pf2-bpf --mode cpu" => -> { ours(pids, "--mode", "cpu") },
+                         "pf2-bpf agent (19 Hz)" => -> { our_agent(pids) },
+                         "rbspy --nonblocking" => (-> { rbspy(pids) } if rbspy?),
+                         "perf --call-graph dwarf" => (-> { perf(pids) } if perf?))
+      end
+      cost_table results
+      our_goals(*results.values_at("pf2-bpf", "pf2-bpf agent (19 Hz)"))
+      goals_against_rbspy(*results.values_at("pf2-bpf", "rbspy --nonblocking"))
+    end
+
+    private
+
+    def bpf_per_sample(costs) = Figure.of(costs) { _1.bpf[:timer_time] / _1.samples }
+
+    def our_goals(costs, agent)
+      show "BPF time for a whole sample", bpf_per_sample(costs).micro, " us"
+      show "probe hits", Figure.of(costs) { _1.bpf[:probe_runs] / _1.seconds }, "/s"
+      show "the tick's BPF time, within own CPU", Figure.of(costs) { _1.bpf[:iterator_time] / _1.seconds }.percent, "%"
+      goal "time taken from Redmine", Figure.of(costs) { _1.taken / _1.target_cpu }.percent, "%", at_most: 0.6
+      goal "whole cost of the agent on Redmine", cores(agent).percent, "% of a core", at_most: 0.5
+      [1.5, 2.5].each do |limit|
+        goal "BPF time for a sample / the bare timer interrupt", bpf_per_sample(costs) / timer_cost(99), at_most: limit
+      end
+      goal "from the command to the first sample", Figure.of(costs, &:startup) * 1000, " ms", at_most: 300
+    end
+
+    def goals_against_rbspy(costs, rbspy)
+      [0.05, 0.1].each do |limit|
+        goal "whole cost on Redmine / rbspy's", rbspy && (cores(costs) / cores(rbspy)), at_most: limit
+      end
+      per_sample = rbspy && Figure.of(rbspy) { _1.own / _1.samples }
+      show "rbspy's CPU for a sample", per_sample.micro, " us" if rbspy
+      goal "BPF time for a sample / rbspy's for one", rbspy && (bpf_per_sample(costs) / per_sample), at_most: 0.02
+    end
+  end
+end

@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+module Bench
+  # Each population has a pid namespace to itself, and the profiler is given no target.
+  class Scale < Part
+    TITLE = "Many processes and threads, and none"
+    POPULATIONS = {
+      "no Ruby" => [],
+      "2 busy processes" => %w[busy_processes=2],
+      "2 busy and 48 idle" => %w[busy_processes=2 idle_processes=47],
+      "5 mostly idle processes" => %w[dozing_processes=5],
+      "50 mostly idle processes" => %w[dozing_processes=50],
+      "20 mostly idle threads" => %w[dozing_threads=20],
+      "200 mostly idle threads" => %w[dozing_threads=200],
+      "a fork storm" => %w[forking_threads=1]
+    }.freeze
+
+    def run
+      results = rounds(POPULATIONS.transform_values { |kinds| -> { cost_of(kinds) } })
+      cost_table results
+      cost = results.transform_values { cores(_1) }
+      goal "a host with no Ruby", cost["no Ruby"].percent, "% of a core", at_most: 0.05
+      goal "50 processes of which 48 idle / the busy two alone", cost["2 busy and 48 idle"] / cost["2 busy processes"],
+           at_most: 1.5
+      goal "ten times the processes", cost["50 mostly idle processes"] / cost["5 mostly idle processes"], " times",
+           at_most: 10
+      goal "ten times the threads", cost["200 mostly idle threads"] / cost["20 mostly idle threads"], " times",
+           at_most: 10
+    end
+
+    private
+
+    def cost_of(kinds)
+      within = pid_namespace
+      start_workload(workload("population"), *kinds, ruby: RUBY, within:) if kinds.any?
+      ours([], within:)
+    ensure
+      kill_children
+    end
+  end
+end

@@ -1,0 +1,66 @@
+# frozen_string_literal: true
+
+require "json"
+require "open3"
+
+module Bench
+  # What the kernel counts of a process: CPU time, memory, and the runs of its BPF programs.
+  class Meter
+    BPF_SYSTEM_CALL = { "x86_64" => 321, "aarch64" => 280 }.freeze
+    BPF_ENABLE_STATS = 32
+    RUN_TIME = [0].pack("L").freeze # its argument
+    # Iterators run in the profiler's own threads, so their time is part of its CPU time.
+    PROGRAM_KINDS = { "perf_event" => :timer, "kprobe" => :probe, "tracing" => :tracepoint }.freeze
+    ITERATORS = %w[on_tick identify].freeze
+
+    # They stay on while the descriptor that this returns is open, which is until this process ends.
+    def self.enable_bpf_statistics
+      syscall(BPF_SYSTEM_CALL.fetch(Etc.uname[:machine]), BPF_ENABLE_STATS, [RUN_TIME].pack("P").unpack1("J"), 4)
+    end
+
+    def initialize(pid)
+      @pid = pid
+    end
+
+    # The id of another process's CPU clock, as clock_getcpuclockid makes it.
+    def cpu = Process.clock_gettime((~@pid << 3) | 2)
+
+    def children_cpu
+      ticks = File.binread("/proc/#{@pid}/stat").rpartition(") ").last.split[13, 2]
+      ticks.sum(&:to_f) / Etc.sysconf(Etc::SC_CLK_TCK)
+    end
+
+    # CPU time, and the runs and seconds of each kind of program: cpu, timer_runs, timer_time, probe_runs, ...
+    def counters
+      descriptors("prog").uniq { _1[:prog_id] }.each_with_object(Hash.new(0).update(cpu:)) do |program, sums|
+        kind = kinds.fetch(program[:prog_id])
+        sums[:"#{kind}_runs"] += program[:run_cnt]
+        sums[:"#{kind}_time"] += program[:run_time_ns] / 1e9
+      end
+    end
+
+    # Resident memory and BPF maps. A map that is also mapped counts once.
+    def megabytes
+      mappings = File.binread("/proc/#{@pid}/smaps").split(/^(?=\h+-\h+ )/).grep_v(/anon_inode:bpf-map/)
+      resident = mappings.sum { _1[/^Rss:\s*(\d+)/, 1].to_i * 1024 }
+      (resident + descriptors("map").uniq { _1[:map_id] }.sum { _1[:memlock] }) / 1e6
+    end
+
+    private
+
+    def descriptors(type)
+      Dir["/proc/#{@pid}/fdinfo/*"].filter_map do |path|
+        text = File.read(path)
+        text.scan(/^(\w+):\s*(\d+)$/).to_h { |key, value| [key.to_sym, value.to_i] } if text.include?("\n#{type}_type:")
+      rescue Errno::ENOENT
+        nil
+      end
+    end
+
+    def kinds
+      @kinds ||= JSON.parse(Open3.capture2(E2E.which("bpftool"), "--json", "prog", "show").first).to_h do |program|
+        [program["id"], ITERATORS.include?(program["name"]) ? :iterator : PROGRAM_KINDS[program["type"]]]
+      end
+    end
+  end
+end
