@@ -4,6 +4,8 @@
 
 const struct command *const commands[] = {
     &report_command,
+    &annotate_command,
+    &diff_command,
     NULL,
 };
 

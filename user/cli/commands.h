@@ -5,7 +5,7 @@
 
 #define DEFAULT_COMMAND "record"
 
-extern const struct command report_command;
+extern const struct command report_command, annotate_command, diff_command;
 
 /* In the order of --help, ended by NULL. */
 extern const struct command *const commands[];

@@ -32,11 +32,9 @@ static const struct option_spec report_options[] = {
 
 static const struct format *choose_format(const struct report_settings *settings, const char *path)
 {
-    if (settings->format >= 0)
-        return &formats[settings->format];
-    const struct format *format = format_by_path(path);
-    if (format || strcmp(path, "-") == 0 || strncmp(path, "/dev/", strlen("/dev/")) == 0)
-        return format ? format : &formats[0];
+    const struct format *format = settings->format >= 0 ? &formats[settings->format] : report_format_of(path);
+    if (format)
+        return format;
 
     struct strbuf endings = {0};
     for (format = formats; format->name; format++) {

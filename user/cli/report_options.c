@@ -91,6 +91,13 @@ int report_load(const char *const *paths, size_t count, const struct filter_sett
     return 0;
 }
 
+const struct format *report_format_of(const char *output)
+{
+    const struct format *format = output ? format_by_path(output) : NULL;
+    bool is_stream = !output || strcmp(output, "-") == 0 || strncmp(output, "/dev/", strlen("/dev/")) == 0;
+    return !format && is_stream ? format_by_name("text") : format;
+}
+
 int report_check_output(const char *output, const struct text_vec *inputs)
 {
     struct stat target, source;

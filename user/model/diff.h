@@ -1,6 +1,7 @@
 /*
- * Two profiles side by side. Frames match by name (and under --lines by file and line, less the directories that
- * differ between deploys and gem versions). `before` is scaled to the duration of `after`, so the two compare directly.
+ * Two profiles side by side. Frames match by name (and under --lines by line and the file's own name, since
+ * directories differ between deploys and gem versions). `before` is scaled to the duration of `after`, so the two
+ * compare directly.
  */
 #pragma once
 
@@ -22,8 +23,8 @@ struct diff_node {
 
 struct diff {
     enum metric metric;
-    double scale;        /* what `before` was multiplied by */
-    int64_t duration[2]; /* by enum diff_side */
+    double scale;                   /* what `before` was multiplied by */
+    int64_t duration[2], period[2]; /* by enum diff_side */
 
     VEC(struct view_frame) frames; /* `function` means nothing here */
     struct diff_weights *by_frame; /* one for each frame; recursion counts once */
@@ -33,7 +34,12 @@ struct diff {
     struct intern strings;
 };
 
-/* The profiles are not needed afterwards. */
+/* The profiles are not needed afterwards. Release the diff even if this fails. */
 int diff_build(struct diff *diff, const struct profile *before, const struct profile *after,
                const struct view_options *options);
+
+/* The same with a given scale; 1 compares them as they are. */
+int diff_build_scaled(struct diff *diff, const struct profile *before, const struct profile *after,
+                      const struct view_options *options, double scale);
+
 void diff_release(struct diff *diff);

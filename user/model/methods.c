@@ -60,7 +60,8 @@ static int place_frames(struct counter *counter, enum frame_set frames, enum met
         const struct profile_frame *frame = &profile->frames.items[index];
         const struct profile_function *function = profile_function_of(profile, index);
         struct place *place = &counter->places[index];
-        place->is_shown = key == KEY_LINE ? function->kind == FRAME_RUBY : frame_set_shows(frames, profile, index);
+        place->is_shown = key == KEY_LINE || key == KEY_SOURCE_FUNCTION ? function->kind == FRAME_RUBY
+                                                                        : frame_set_shows(frames, profile, index);
         if (!place->is_shown || (key == KEY_APPLICATION && function->category != CATEGORY_APPLICATION))
             continue;
 

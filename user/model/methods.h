@@ -20,9 +20,10 @@ struct method_table {
 
 enum method_key {
     KEY_FUNCTION,
-    KEY_APPLICATION, /* the same, for the application's own functions alone */
-    KEY_CALL_SITE,   /* a function and its line */
-    KEY_LINE,        /* a line of Ruby source. All that lies below the last Ruby frame is its line's own */
+    KEY_APPLICATION,     /* the same, for the application's own functions alone */
+    KEY_SOURCE_FUNCTION, /* the same, for those written in Ruby. All that lies below the last one is its own */
+    KEY_CALL_SITE,       /* a function and its line */
+    KEY_LINE,            /* a line of Ruby source. Likewise for what lies below the last one */
 };
 
 /*

@@ -73,6 +73,12 @@ void summary_release(struct summary *summary);
 int summary_merge(struct process_summary *sum, const struct summary *summary, const bool *processes);
 void process_summary_release(struct process_summary *process);
 
+/* The compiler's frames are known only by their symbols: JIT code with no sign of them gives FIGURE_UNKNOWN. */
+static inline int64_t cpu_split_compile_time(const struct cpu_split *split)
+{
+    return split->jit && !split->compiler ? FIGURE_UNKNOWN : split->compiler;
+}
+
 /* The sum of `working`. */
 int64_t summary_working_time(const struct process_summary *process);
 

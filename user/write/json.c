@@ -127,7 +127,7 @@ static json_t *split_json(const struct profile *profile, const struct process_su
     if (process->total[METRIC_CPU] == FIGURE_UNKNOWN || !profile->has_native)
         return json_null();
     return JSON_OBJECT_OF({"ruby_s", json_seconds(cpu->ruby)}, {"jit_s", json_seconds(cpu->jit)},
-                          {"jit_compile_s", json_seconds(cpu->compiler)},
+                          {"jit_compile_s", json_seconds(cpu_split_compile_time(cpu))},
                           {"gc_s", json_seconds(process->gc.is_known || cpu->gc ? cpu->gc : FIGURE_UNKNOWN)},
                           {"native_s", json_seconds(cpu->native)},
                           {"libraries", named_figures(&cpu->libraries, json_seconds)},
@@ -171,6 +171,9 @@ static json_t *unavailable_json(const struct profile *profile, const struct proc
     const struct gc_summary *gc = &process->gc;
     if (gc->is_known && MIN(MIN(gc->cpu, gc->pause), MIN(MIN(gc->mark, gc->sweep), gc->longest_pause)) < 0)
         explain(reasons, "gc_times", profile_note(profile, event->id, "gc"), "this recording could not measure them");
+    if (cpu_split_compile_time(&process->cpu) == FIGURE_UNKNOWN)
+        explain(reasons, "jit_compile", NULL,
+                "no sample was seen in the compiler, which only a Ruby with symbols can show");
     if (!profile->has_native)
         explain(reasons, "cpu_split", profile_note(profile, event->id, "native"), "native frames were not recorded");
     else if (!profile->has_kernel)

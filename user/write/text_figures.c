@@ -83,8 +83,9 @@ static void print_cpu(const struct section *section)
         add_split(section, whole);
     page_paragraph(page, STYLE_PLAIN, "  CPU      ");
     if (cpu->jit || cpu->compiler) {
-        page_printf(page, "%s of Ruby time ran as JIT code; %s went on compiling",
-                    units_rough_share(cpu->jit, cpu->ruby).text, units_time(cpu->compiler).text);
+        page_printf(page, "%s of Ruby time ran as JIT code", units_rough_share(cpu->jit, cpu->ruby).text);
+        if (cpu->compiler)
+            page_printf(page, "; compiling took %s", units_time(cpu->compiler).text);
         page_paragraph(page, STYLE_PLAIN, "  JIT      ");
     }
 }

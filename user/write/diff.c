@@ -1,0 +1,144 @@
+#include "write/diff.h"
+
+#include <math.h>
+
+#include "base/units.h"
+#include "model/names.h"
+#include "write/page.h"
+
+#define ROWS 10
+#define MIN_CHANGE 0.001 /* of the larger total */
+#define NOISE_SIGMAS 3
+
+struct change {
+    const struct view_frame *frame;
+    const int64_t *weights; /* by enum diff_side */
+    int64_t self_change;
+};
+
+struct printer {
+    struct page page;
+    const struct diff *diff;
+    bool has_noise;
+};
+
+static int64_t amount(const struct change *change)
+{
+    return change->weights[DIFF_AFTER] - change->weights[DIFF_BEFORE];
+}
+
+/* Of frames that changed alike, the one in which the change itself lies comes first. */
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    if (llabs(amount(a)) != llabs(amount(b)))
+        return COMPARE(llabs(amount(b)), llabs(amount(a)));
+    if (llabs(a->self_change) != llabs(b->self_change))
+        return COMPARE(llabs(b->self_change), llabs(a->self_change));
+    return COMPARE(b->frame, a->frame);
+}
+
+/* Counts of CPU samples vary as Poisson's do. */
+static bool may_be_noise(const struct diff *diff, const struct change *change)
+{
+    double variance = (double)change->weights[DIFF_BEFORE] * diff->scale * (double)diff->period[DIFF_BEFORE] +
+                      (double)change->weights[DIFF_AFTER] * (double)diff->period[DIFF_AFTER];
+    return diff->metric == METRIC_CPU && fabs((double)amount(change)) < NOISE_SIGMAS * sqrt(variance);
+}
+
+static struct figure_text weight_text(const struct diff *diff, int64_t weight)
+{
+    return units_weight(weight, metrics[diff->metric].is_time);
+}
+
+static void add_change(struct printer *printer, const struct change *change)
+{
+    const struct diff *diff = printer->diff;
+    const struct view_frame *frame = change->frame;
+    bool is_noise = may_be_noise(diff, change);
+    char signed_amount[40];
+    struct strbuf place = {0};
+
+    snprintf(signed_amount, sizeof(signed_amount), "%c%s", amount(change) > 0 ? '+' : '-',
+             weight_text(diff, llabs(amount(change))).text);
+    page_printf(&printer->page, "  %9s%c %9s %9s", signed_amount, is_noise ? '~' : ' ',
+                weight_text(diff, change->weights[DIFF_BEFORE]).text,
+                weight_text(diff, change->weights[DIFF_AFTER]).text);
+    if (*frame->path && strcmp(frame->label, frame->name) == 0)
+        strbuf_printf(&place, frame->line ? "%s:%d" : "%s", path_short(frame->path, NULL), frame->line);
+    page_row(&printer->page,
+             is_noise             ? STYLE_PLAIN
+             : amount(change) > 0 ? STYLE_RED
+                                  : STYLE_BLUE,
+             frame->label, strbuf_text(&place));
+    printer->has_noise |= is_noise;
+    strbuf_release(&place);
+}
+
+static void print_changes(struct printer *printer, const char *title, bool is_total, int sign)
+{
+    const struct diff *diff = printer->diff;
+    const int64_t *whole = diff->nodes[0].weights.total;
+    VEC(struct change) changes = {0};
+    for (size_t frame = 0; frame < diff->frames.count; frame++) {
+        const struct diff_weights *weights = &diff->by_frame[frame];
+        struct change change = {&diff->frames.items[frame], is_total ? weights->total : weights->self,
+                                weights->self[DIFF_AFTER] - weights->self[DIFF_BEFORE]};
+        if (share_of(sign * amount(&change), MAX(whole[DIFF_BEFORE], whole[DIFF_AFTER])) >= MIN_CHANGE)
+            page_check(&printer->page, vec_push(&changes, change));
+    }
+    vec_sort(&changes, compare_changes);
+
+    page_line(&printer->page, STYLE_PLAIN);
+    page_printf(&printer->page, "%s%s", title, changes.count ? "" : ": nothing");
+    page_line(&printer->page, STYLE_BOLD);
+    if (changes.count) {
+        page_printf(&printer->page, "  %9s  %9s %9s", "change", "before", "after");
+        page_row(&printer->page, STYLE_DIM, "", "");
+    }
+    for (size_t i = 0, shown = 0; i < changes.count && shown < ROWS; i++) {
+        /* A chain of callers that only pass the change on would fill the table. */
+        if (is_total && i > 0 && !memcmp(changes.items[i].weights, changes.items[i - 1].weights, 2 * sizeof(int64_t)))
+            continue;
+        add_change(printer, &changes.items[i]);
+        shown++;
+    }
+    page_table(&printer->page);
+    vec_release(&changes);
+}
+
+static void print_totals(struct printer *printer)
+{
+    const struct diff *diff = printer->diff;
+    const int64_t *whole = diff->nodes[0].weights.total;
+    struct page *page = &printer->page;
+    page_printf(page, "%s: %s before, %s after", metrics[diff->metric].title,
+                weight_text(diff, whole[DIFF_BEFORE]).text, weight_text(diff, whole[DIFF_AFTER]).text);
+    if (whole[DIFF_BEFORE])
+        page_printf(page, " (%+.1f%%)", 100 * share_of(whole[DIFF_AFTER] - whole[DIFF_BEFORE], whole[DIFF_BEFORE]));
+    page_paragraph(page, STYLE_BOLD, "");
+    page_printf(page, "The recordings last %s and %s.", units_time(diff->duration[DIFF_BEFORE]).text,
+                units_time(diff->duration[DIFF_AFTER]).text);
+    if (diff->scale != 1)
+        page_printf(page,
+                    " All figures from before are multiplied by %.3g to match; give --absolute to compare two runs of "
+                    "the same job.",
+                    diff->scale);
+    page_paragraph(page, STYLE_PLAIN, "");
+}
+
+int write_diff_text(const struct diff *diff, const struct write_options *options, FILE *out)
+{
+    struct printer printer = {.page = page_open(options, out), .diff = diff};
+    print_totals(&printer);
+    print_changes(&printer, "Grew, by self", false, 1);
+    print_changes(&printer, "Shrank, by self", false, -1);
+    print_changes(&printer, "Grew, by total", true, 1);
+    print_changes(&printer, "Shrank, by total", true, -1);
+    if (printer.has_noise) {
+        page_line(&printer.page, STYLE_PLAIN);
+        page_printf(&printer.page, "~ Sampling alone could make a change of this size.");
+        page_paragraph(&printer.page, STYLE_PLAIN, "");
+    }
+    return page_close(&printer.page);
+}
