@@ -26,4 +26,4 @@ __attribute__((format(printf, 2, 3))) void log_message(enum log_level level, con
 #define log_debug(...) log_message(LOG_LEVEL_DEBUG, __VA_ARGS__)
 
 /* On a terminal, shows one line that the next status or message overwrites; NULL erases it. Elsewhere does nothing. */
-void log_status(const char *text);
+void log_status(const char *status);

@@ -82,6 +82,17 @@ pid_t process_parent(pid_t pid)
     return result;
 }
 
+pid_t process_leader(pid_t tid)
+{
+    struct strbuf status = {0};
+    int result = process_read_file(tid, "status", 512, &status);
+    const char *field = strstr(strbuf_text(&status), "\nTgid:");
+    if (result == 0)
+        result = field ? (pid_t)strtol(field + strlen("\nTgid:"), NULL, 10) : -EINVAL;
+    strbuf_release(&status);
+    return result;
+}
+
 int process_list(struct pid_vec *pids)
 {
     DIR *directory = opendir("/proc");

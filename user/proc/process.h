@@ -25,6 +25,9 @@ pid_t process_parse_parent(const char *stat);
 /* The same for a live process. */
 pid_t process_parent(pid_t pid);
 
+/* The pid of the process that has this thread, or a negative errno. */
+pid_t process_leader(pid_t tid);
+
 /* Every process that we can see. */
 int process_list(struct pid_vec *pids);
 

@@ -75,3 +75,6 @@ int session_end_fd(const struct session *session);
 
 /* Stops sampling, commits all that was sampled and frees the session. The writer is the caller's again. */
 int session_stop(struct session *session);
+
+/* The same without a commit. The first commit comes a second after the start, so before that it leaves nothing. */
+void session_abandon(struct session *session);

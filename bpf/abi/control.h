@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What user space tells BPF, and the counters that both see. */
+#pragma once
+
+#include "abi/records.h"
+#include "abi/ruby.h"
+
+#define MAX_PROCESSES 8192
+#define MAX_FOLLOWED 65536
+#define MAX_RACTORS 256
+#define MAX_WATCHED_POOLS 4 /* a thread has no more hardware watchpoints */
+
+/* Fixed before the programs load, so that the verifier drops what is off. */
+struct settings {
+    __u64 cgroup_id;     /* 0 for every cgroup */
+    __u32 pid_namespace; /* its inode number; 0 for the first one */
+    __u32 ring_size;
+    __u32 cpu_count;
+    bool follows_pids, follows_children;
+    bool native, kernel, has_tick;
+};
+
+/* A Ruby process, by pid. User space adds it; fork copies it; exec and exit remove it. */
+struct process {
+    __u32 id;     /* never used twice: odd from user space, even from fork */
+    __u32 parent; /* the id that it was forked from, or 0 */
+    __u32 code_map;
+    __u64 start_time, exec_count; /* what makes it this process, should its pid be used again */
+    __u64 ruby_text;              /* an address in the interpreter's code */
+    struct ruby_vm vm;
+};
+
+enum counter {
+    COUNTER_LOST_SAMPLES,
+    COUNTER_LOST_TICKS,
+    COUNTER_LOST_PROBE_EVENTS,
+    COUNTER_LOST_ALLOC_SAMPLES,
+    COUNTER_LOST_LIFECYCLE, /* records of forks and exits */
+    COUNTER_LOST_PROCESSES, /* past MAX_PROCESSES or MAX_FOLLOWED */
+    COUNTERS,
+};
+
+/* User space maps this into its memory. */
+struct shared {
+    __u64 counters[COUNTERS];
+    __u32 forks;
+
+    /* The arguments and results of one run of the tick. */
+    struct {
+        __u64 since;
+        __u32 pid;
+        __u32 generation; /* a new one makes the tick report threads that have not changed */
+        bool has_begun, is_whole, must_repeat;
+    } tick;
+};
+
+/* What the iterator `identify` writes for each live thread of a process. */
+struct thread_identity {
+    __u64 thread_pointer;
+    __u64 start_time, exec_count; /* of the process */
+    __u32 pid, tid;
+    __u32 is_in_scope, reserved;
+};
+
+#define MAX_PROBED_PROCESSES 256
+#define PROBE_BUDGET_DIVISOR 200 /* probes may cost a process this part of the time that passes, */
+#define PROBE_BURST_NS 10000000  /* and save up this much */
+
+/* The probes of one process. User space maps an array of these, and gives each probe its index as a cookie. */
+struct probe_state {
+    __u32 process; /* its id; 0 while the element is free */
+    bool is_on[PROBE_SETS];
+    bool has_budget;
+    __s64 credit; /* nanoseconds that the probes may still cost */
+    __u64 credited_until;
+    __u64 spent[PROBE_SETS];
+
+    /* Allocation sampling. */
+    __u64 refills, objects;
+    __u64 first_page_slot;         /* the watched word of pool 0 */
+    __u64 seen[MAX_WATCHED_POOLS]; /* each pool's count of objects at its last refill; 0 for not known */
+    __u32 gap;                     /* objects between stacks, on average */
+    __u32 on_percent;              /* how much of the time the watchpoints are on */
+};
+
+#define PROBE_COOKIE(index, source) ((index) | (source) << 16)

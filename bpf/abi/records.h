@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What BPF sends up the ring buffer. Pids and tids are those of the profiler's pid namespace. */
+#pragma once
+
+#include "abi/types.h"
+
+#define RUBY_MAX_FRAMES 2048
+#define KERNEL_MAX_FRAMES 127
+#define STACK_RECORD_WORDS (RUBY_MAX_FRAMES + 2048 + KERNEL_MAX_FRAMES)
+#define TEXT_LIMIT 1024
+#define THREAD_NAME_LIMIT 128
+#define LOCK_MAX_THREADS 4096
+
+enum record_kind {
+    RECORD_FRAME,
+    RECORD_STACK,
+    RECORD_TICK_BEGIN, /* struct counters_record; lock and stack records of the process follow */
+    RECORD_LOCK,
+    RECORD_TICK_END,
+    RECORD_GVL,
+    RECORD_PROBES_SPENT, /* struct probes_record */
+    RECORD_FORK,
+    RECORD_THREAD_EXIT, /* struct task_record, as are those below */
+    RECORD_EXIT,        /* or exec */
+    RECORD_MOVED,       /* to another cgroup; the process need not be Ruby */
+    RECORD_UNFOLLOWED,  /* a followed process, Ruby or not, is gone */
+    RECORD_KINDS,
+};
+
+struct record_header {
+    __u32 kind;
+    __u32 process; /* struct process.id */
+    __u64 time;    /* CLOCK_MONOTONIC */
+};
+
+/* The collector's counters at one moment. */
+struct gc_reading {
+    __u64 count, major, compactions;
+    __u64 mark_time, sweep_time; /* CPU nanoseconds; all is in mark_time where Ruby keeps one total */
+    __u64 allocated;             /* 0 if it was not read */
+    __u64 ractor;                /* the one that is collecting now, if there are several */
+    __u32 info;                  /* latest_gc_info */
+    __u8 flags;
+    bool is_valid;
+};
+
+enum text_state {
+    TEXT_NONE, /* there is no such text */
+    TEXT_COPIED,
+    TEXT_ELSEWHERE, /* its page was not mapped in: user space reads it from the file */
+    TEXT_UNREADABLE,
+};
+
+struct text {
+    __u64 address;
+    __u16 offset, length; /* in the record's bytes */
+    __u8 state;
+    bool is_cut;
+};
+
+enum frame_text {
+    FRAME_TEXT_LABEL, /* of the method or other scope that holds the code, without "block in" */
+    FRAME_TEXT_PATH,
+    FRAME_TEXT_CLASS,
+    FRAME_TEXTS,
+};
+
+/*
+ * A stack names its Ruby frames by key. A frame record says what a key means, before the first stack that uses it and
+ * again whenever a collection may have changed that. BPF remembers which it has sent in a table of NAME_SLOTS words.
+ */
+#define NAME_SLOTS 32768
+#define KEY_OTHER 1   /* a dummy frame, or a leaf caught half pushed */
+#define KEY_IFUNC 2   /* a block written in C */
+#define KEY_UNKNOWN 3 /* could not be read */
+#define KEY_NAMED (1ULL << 63)
+
+struct frame_record {
+    struct record_header header;
+    __u64 key;
+    __u64 c_function;
+    __u32 flags; /* RUBY_MAGIC_* and RUBY_FLAG_FINISH */
+    __s32 line, first_line;
+    __u16 block_depth;
+    bool has_pc;
+    bool is_singleton;    /* Class.method, not Class#method */
+    bool is_c_trace;      /* written in Ruby, but Ruby shows it as a C method */
+    bool internal_is_c;   /* and so it shows all whose path begins <internal: */
+    struct text texts[FRAME_TEXTS];
+    char bytes[(FRAME_TEXTS + 1) * TEXT_LIMIT];
+};
+
+enum stack_source {
+    SOURCE_TIMER,
+    SOURCE_TICK,
+    SOURCE_GVL_WAIT, /* follows the GVL_ACQUIRED that ended a long wait */
+    SOURCE_GC_BEGIN,
+    SOURCE_GC_END,
+    SOURCE_ALLOC,
+};
+
+enum stack_record_flag {
+    SEEN_TRUNCATED = 1 << 0,
+    SEEN_UNREADABLE = 1 << 1, /* it may well be running Ruby, but that could not be read */
+    SEEN_OWNS_GVL = 1 << 2,
+    SEEN_MN = 1 << 3,       /* an M:N thread: `tid` is its carrier of the moment, or 0 if it is parked */
+    SEEN_RUNNABLE = 1 << 4,
+    SEEN_ON_CPU = 1 << 5,   /* the tick cannot walk it: there are no frames */
+    SEEN_NAMED = 1 << 6,    /* `name` is Ruby's for the thread, not the kernel's */
+};
+
+struct stack_record {
+    struct record_header header;
+    __u64 thread, thread_object; /* together they tell Ruby threads apart; 0 on any other thread */
+    __u64 ractor;
+    __u64 value; /* SOURCE_TICK: when the task began. SOURCE_ALLOC: objects */
+    struct gc_reading gc;
+    __u32 tid;
+    __u32 code_map;
+    __u32 native_flags;
+    __u16 ruby_count, native_count, kernel_count;
+    __u8 source, flags;
+    __u32 name_length;
+    char name[THREAD_NAME_LIMIT];
+    __u64 words[STACK_RECORD_WORDS]; /* Ruby keys, native frames, kernel addresses; each leaf first */
+};
+
+struct counters_record {
+    struct record_header header;
+    struct gc_reading gc;
+};
+
+/* One Ractor's GVL. */
+struct lock_record {
+    struct record_header header;
+    __u64 ractor;
+    __u64 owner;
+    bool is_handing_over; /* the owner has been chosen, and has yet to wake */
+    bool has_members;     /* it runs M:N threads, and all its threads are listed */
+    __u32 waiter_count, member_count;
+    __u64 threads[2 * LOCK_MAX_THREADS]; /* the waiters, then the members */
+};
+
+struct tick_end_record {
+    struct record_header header;
+    __u64 since;     /* the process had not run until then */
+    bool is_whole;   /* every lock was read and sent */
+};
+
+enum gvl_step {
+    GVL_READY,
+    GVL_ACQUIRED,
+    GVL_RELEASED,
+};
+
+struct gvl_record {
+    struct record_header header;
+    __u64 thread, thread_object, ractor;
+    __u32 step;
+};
+
+enum probe_set {
+    PROBE_SET_GVL,
+    PROBE_SET_GC,
+    PROBE_SETS,
+};
+
+/* These probes have used up their budget, and send nothing more. */
+struct probes_record {
+    struct record_header header;
+    __u32 set;
+};
+
+struct fork_record {
+    struct record_header header;
+    struct gc_reading gc; /* what the child inherits */
+    __u32 pid, parent;    /* `parent` is a process id */
+};
+
+struct task_record {
+    struct record_header header;
+    __u32 pid, tid;
+};

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the programs share that run in the target's own threads: at uprobes, USDT sites and watchpoints. */
+#pragma once
+
+#include "stack.h"
+
+/* What entering and leaving a probe costs, which no program can time: a breakpoint, and perhaps a single step. */
+#define GVL_TRAP_NS 1800
+#define GC_TRAP_NS 6200
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, MAX_PROBED_PROCESSES);
+    __type(key, __u32);
+    __type(value, struct probe_state);
+} probe_states SEC(".maps") __weak;
+
+struct probe_hit {
+    const struct process *process;
+    struct probe_state *state;
+    __u64 time;
+    __u32 source;
+};
+
+/* False if the probe is another process's: a forked child inherits breakpoints. */
+static __always_inline bool probe_enter(struct probe_hit *hit, void *context)
+{
+    __u64 cookie = bpf_get_attach_cookie(context);
+    hit->time = bpf_ktime_get_ns();
+    hit->source = cookie >> 16;
+    hit->state = element_of(&probe_states, cookie & 0xffff);
+    hit->process = process_of(bpf_get_current_task_btf());
+    return hit->state && hit->process && hit->state->process == hit->process->id;
+}
+
+/* Charges a hit to the budget. When that is used up, the set of probes that has cost most stops, and says so. */
+static __always_inline void probe_leave(const struct probe_hit *hit, enum probe_set set, __u64 trap_ns)
+{
+    struct probe_state *state = hit->state;
+    if (!state->has_budget)
+        return;
+
+    __u64 now = bpf_ktime_get_ns(), cost = now - hit->time + trap_ns;
+    __u64 passed = now > state->credited_until ? now - state->credited_until : 0;
+    __s64 credit = state->credit + (__s64)(passed / PROBE_BUDGET_DIVISOR);
+    if (cost > PROBE_BURST_NS / 20) /* it was preempted */
+        cost = PROBE_BURST_NS / 20;
+    if (credit >= PROBE_BURST_NS) {
+        credit = PROBE_BURST_NS;
+        state->spent[PROBE_SET_GVL] = state->spent[PROBE_SET_GC] = 0;
+    }
+    state->credited_until = now;
+    state->credit = credit - (__s64)cost;
+    state->spent[set] += cost;
+    if (state->credit >= 0 || state->spent[set] < state->spent[!set])
+        return;
+
+    struct probes_record record = {header_for(RECORD_PROBES_SPENT, state->process), set};
+    if (bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_FORCE_WAKEUP) == 0) {
+        state->is_on[set] = false;
+        state->spent[set] = 0;
+        state->credit = PROBE_BURST_NS / 10;
+    }
+}
+
+/* Sends the Ruby stack of the thread that hit the probe. */
+static __always_inline void probe_send_stack(const struct process *process, enum stack_source source, __u64 value,
+                                             enum counter if_lost)
+{
+    struct scratch *scratch = element_of(&scratches, bpf_get_smp_processor_id());
+    if (!scratch || __sync_val_compare_and_swap(&scratch->is_taken, 0, 1)) {
+        count_loss(if_lost);
+        return;
+    }
+    struct ruby_walk walk;
+    if (stack_prepare(&walk, scratch, bpf_get_current_task_btf(), process)) {
+        stack_of_current(&walk, source);
+        scratch->record.value = value;
+        stack_send(&scratch->record, if_lost);
+    }
+    scratch->is_taken = 0;
+}

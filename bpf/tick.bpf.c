@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The tick: user space runs this iterator over the tasks of one process. It reports the collector's counters, each
+ * Ractor's GVL with its owner and waiters, and the stacks of the threads that have run since the last tick. It runs
+ * in the profiler's own thread, so it costs the target nothing but a share in its mmap lock.
+ */
+#define WALK_SLEEPABLE
+#include "stack.h"
+
+#define TASK_RUNNING 0
+#define MMAP_LOCK_WANTED 3 /* a writer holds it, or someone waits for it */
+
+/* What a task looked like when it was last reported. */
+struct task_mark {
+    __u64 switches;
+    __u32 process, generation;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct task_mark);
+} task_marks SEC(".maps");
+
+struct lock_scratch {
+    __u64 ractor_node, node, head; /* places in Ruby's circular lists */
+    __u64 node_offset;
+    __u32 listed, parked_count;
+    bool is_whole;
+    __u64 parked[LOCK_MAX_THREADS];
+    struct lock_record record;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct lock_scratch));
+} lock_scratches SEC(".maps");
+
+struct tick {
+    struct ruby_walk walk;
+    struct lock_scratch *locks;
+    struct shared *state;
+};
+
+static long list_step(__u32 index, struct tick *tick)
+{
+    struct lock_scratch *locks = tick->locks;
+    (void)index;
+    if (locks->node == locks->head)
+        return 1;
+    locks->record.threads[ruby_bounded(locks->listed++, 2ULL * LOCK_MAX_THREADS)] = locks->node - locks->node_offset;
+
+    /* The list changes as we go. A node that has just left it points to itself. */
+    if (ruby_read_word(&tick->walk.reader, locks->node) || tick->walk.reader.object->word == locks->node)
+        return 1;
+    locks->node = tick->walk.reader.object->word;
+    return 0;
+}
+
+/* Appends the threads of a list to the lock record, and returns how many. */
+static __always_inline __u32 list_threads(struct tick *tick, __u64 head, __u64 first, __u64 node_offset)
+{
+    struct lock_scratch *locks = tick->locks;
+    __u32 before = locks->listed;
+    locks->head = head;
+    locks->node = first;
+    locks->node_offset = node_offset;
+    bpf_loop(LOCK_MAX_THREADS, list_step, tick, 0);
+    return locks->listed - before;
+}
+
+/* An M:N thread that is not on a carrier has no task for the iterator to come to. */
+static long parked_step(__u32 index, struct tick *tick)
+{
+    struct lock_scratch *locks = tick->locks;
+    const struct ruby_reader *reader = &tick->walk.reader;
+    __u64 thread = locks->record.threads[ruby_bounded(locks->record.waiter_count + index, 2ULL * LOCK_MAX_THREADS)];
+    if (locks->parked_count < LOCK_MAX_THREADS && ruby_read_word(reader, thread + reader->vm->layout.thread_native) == 0 &&
+        !reader->object->word)
+        locks->parked[ruby_bounded(locks->parked_count++, LOCK_MAX_THREADS)] = thread;
+    return 0;
+}
+
+static __always_inline long report_lock(struct tick *tick, __u64 ractor)
+{
+    const struct ruby_reader *reader = &tick->walk.reader;
+    const struct ruby_vm *vm = reader->vm;
+    struct ruby_thread_scratch *lock = &scratch_of(&tick->walk)->thread;
+    struct lock_scratch *locks = tick->locks;
+    struct lock_record *record = &locks->record;
+
+    if (ruby_read_lock(reader, lock, ractor))
+        return -1;
+    record->header = header_for(RECORD_LOCK, tick->walk.record->header.process);
+    record->ractor = ractor;
+    record->owner = ruby_lock_word(vm, lock, vm->layout.ractor_owner);
+    record->is_handing_over = vm->layout.ractor_is_running && !*ruby_lock_field(vm, lock, vm->layout.ractor_is_running, 1);
+
+    locks->listed = 0;
+    record->waiter_count = list_threads(tick, ractor + vm->layout.ractor_queue,
+                                        ruby_lock_word(vm, lock, vm->layout.ractor_queue), vm->layout.thread_queue_node);
+    record->member_count = 0;
+    record->has_members = false;
+    if (ruby_lock_runs_mn(vm, lock) && ruby_read_word(reader, ractor + vm->layout.ractor_threads) == 0) {
+        record->member_count = list_threads(tick, ractor + vm->layout.ractor_threads, reader->object->word, 0);
+        record->has_members = locks->node == locks->head;
+        bpf_loop(record->member_count, parked_step, tick, 0);
+    }
+
+    __u64 listed = locks->listed;
+    walk_pin(listed);
+    if (listed > 2ULL * LOCK_MAX_THREADS)
+        return -1;
+    return emit(record, __builtin_offsetof(struct lock_record, threads) + listed * 8);
+}
+
+static long ractor_step(__u32 index, struct tick *tick)
+{
+    const struct ruby_reader *reader = &tick->walk.reader;
+    const struct ruby_vm *vm = reader->vm;
+    struct lock_scratch *locks = tick->locks;
+    __u64 ractor = vm->address;
+
+    if (vm->layout.vm_ractors) {
+        if (ruby_read_word(reader, locks->ractor_node))
+            return 1;
+        locks->ractor_node = reader->object->word;
+        ractor = locks->ractor_node - vm->layout.ractor_node;
+    }
+    locks->is_whole = vm->layout.vm_ractors ? locks->ractor_node == vm->address + vm->layout.vm_ractors : index == 1;
+    return locks->is_whole || report_lock(tick, ractor);
+}
+
+static __always_inline void report_process(struct tick *tick)
+{
+    const struct ruby_vm *vm = tick->walk.reader.vm;
+    struct counters_record record = {header_for(RECORD_TICK_BEGIN, tick->walk.record->header.process),
+                                     tick->walk.record->gc};
+    ruby_read_allocated(&tick->walk.reader, &scratch_of(&tick->walk)->gc, &record.gc);
+    bool has_begun = emit(&record, sizeof(record)) == 0;
+
+    tick->locks->is_whole = !vm->has_gvl;
+    tick->locks->ractor_node = vm->address + vm->layout.vm_ractors;
+    if (has_begun && vm->has_gvl)
+        bpf_loop(MAX_RACTORS + 1, ractor_step, tick, 0);
+    tick->state->tick.has_begun = true;
+    tick->state->tick.is_whole = has_begun && tick->locks->is_whole;
+}
+
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
+}
+
+/* Differs whenever a task has run or woken. */
+static __always_inline __u64 switches_of(const struct task_struct *task)
+{
+    return (task->nvcsw + task->nivcsw + 1) * 2 + (task->__state == TASK_RUNNING);
+}
+
+static __always_inline int find_task_thread(struct tick *tick)
+{
+    struct task_struct *task = tick->walk.reader.source;
+    struct stack_record *record = tick->walk.record;
+
+    stack_begin(record, SOURCE_TICK, tid_of(task));
+    record->value = task->start_time;
+    record->flags = (task->__state == TASK_RUNNING ? SEEN_RUNNABLE : 0) | (is_on_cpu(task) ? SEEN_ON_CPU : 0);
+    int found = stack_find_thread(&tick->walk);
+    if (found == 0 && !ruby_thread_runs_on(&tick->walk.reader, &scratch_of(&tick->walk)->thread, arch_thread_pointer(task)))
+        return RUBY_ABSENT;
+    return found;
+}
+
+static __always_inline int find_parked_thread(struct tick *tick, __u32 index)
+{
+    struct scratch *scratch = scratch_of(&tick->walk);
+    stack_begin(tick->walk.record, SOURCE_TICK, 0);
+    return ruby_read_thread(&tick->walk.reader, &scratch->thread, tick->locks->parked[ruby_bounded(index, LOCK_MAX_THREADS)])
+               ?: ruby_read_ec(&tick->walk.reader, &scratch->thread, scratch->ruby.ec);
+}
+
+/* Reports each parked thread and then the task's own. One step serves both, so that the walkers are verified once. */
+static long thread_step(__u32 index, struct tick *tick)
+{
+    struct task_struct *task = tick->walk.reader.source;
+    struct stack_record *record = tick->walk.record;
+    __u64 switches = switches_of(task);
+
+    int found = index < tick->locks->parked_count ? find_parked_thread(tick, index) : find_task_thread(tick);
+    if (stack_identify(&tick->walk, found) && !(record->flags & SEEN_ON_CPU)) {
+        ruby_walk_stack(&tick->walk);
+        if (record->tid) {
+            stack_add_native(&tick->walk);
+            if (settings.kernel)
+                stack_took_kernel(record, bpf_get_task_stack(task, stack_kernel_room(record), KERNEL_MAX_FRAMES * 8, 0));
+        }
+    }
+    if (record->tid && (is_on_cpu(task) || switches_of(task) / 2 != switches / 2)) { /* it ran under our feet */
+        record->flags = (record->flags & (SEEN_OWNS_GVL | SEEN_MN | SEEN_NAMED)) | SEEN_ON_CPU | SEEN_RUNNABLE;
+        record->ruby_count = record->native_count = record->kernel_count = 0;
+    }
+    if (stack_send(record, COUNTER_LOST_TICKS))
+        record->flags |= SEEN_UNREADABLE;
+    return 0;
+}
+
+static __always_inline void report_end(struct shared *state)
+{
+    const struct process *process = bpf_map_lookup_elem(&processes, &state->tick.pid);
+    if (!process || !state->tick.has_begun)
+        return;
+    struct tick_end_record record = {.since = state->tick.since, .is_whole = state->tick.is_whole};
+    record.header = header_for(RECORD_TICK_END, process->id);
+    if (emit(&record, sizeof(record)) || !record.is_whole)
+        state->tick.must_repeat = true;
+}
+
+SEC("iter.s/task")
+int on_tick(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    struct shared *state = element_of(&shared, 0);
+    struct lock_scratch *locks = element_of(&lock_scratches, 0);
+    if (!state || !locks)
+        return 0;
+    if (!task) {
+        report_end(state);
+        return 0;
+    }
+
+    const struct process *process = task->mm ? process_at(state->tick.pid, task) : NULL;
+    struct task_mark *mark = process ? bpf_task_storage_get(&task_marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : NULL;
+    if (!process)
+        return 0;
+    __u64 switches = switches_of(task);
+    bool has_changed = !mark || mark->switches != switches || mark->process != process->id ||
+                       mark->generation != state->tick.generation || is_on_cpu(task);
+    if (!has_changed && state->tick.has_begun)
+        return 0;
+
+    /* Our reads would hold up a target that is changing its mappings, and it would hold up us. */
+    if (task->mm->mmap_lock.count.counter & MMAP_LOCK_WANTED) {
+        state->tick.must_repeat = true;
+        return 0;
+    }
+
+    struct tick tick = {.locks = locks, .state = state};
+    if (!stack_prepare(&tick.walk, element_of(&scratches, settings.cpu_count), task, process))
+        return 0;
+    locks->parked_count = 0;
+    if (!state->tick.has_begun)
+        report_process(&tick);
+    bpf_loop(locks->parked_count + has_changed, thread_step, &tick, 0);
+
+    if (has_changed && mark) {
+        bool is_settled = !(tick.walk.record->flags & (SEEN_ON_CPU | SEEN_UNREADABLE));
+        *mark = (struct task_mark){is_settled ? switches : 0, process->id, state->tick.generation};
+        state->tick.must_repeat |= !is_settled;
+    }
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* What the rest of a session tells the account. Messages travel among BPF's records, so that all come in order. */
+#pragma once
+
+#include "abi/records.h"
+#include "event/event.h"
+#include "proc/cgroup.h"
+#include "target/code_map.h"
+
+enum message_kind {
+    MESSAGE_PROCESS = RECORD_KINDS,
+    MESSAGE_CODE_MAP,      /* the process now has it; the message holds a reference */
+    MESSAGE_CODE_MAP_GONE, /* no process has had it for a while */
+    MESSAGE_PROBES_ON,     /* struct probes_record */
+    MESSAGE_NOTE,
+    MESSAGE_LOSS,
+    MESSAGE_CLOCK, /* a bare header: all that happened before its time has come */
+    MESSAGE_KINDS,
+};
+
+/* What /proc says of a process. Any text may be NULL. */
+struct description {
+    char *command, *directory;
+    struct cgroup_info cgroup;
+};
+
+/* Replaces what can be read now, and keeps the rest. Returns whether anything changed. */
+bool description_refresh(struct description *description, pid_t pid);
+void description_copy(struct description *to, const struct description *from);
+void description_release(struct description *description);
+
+/* What a build of Ruby lets us see. A forked child has its parent's. */
+struct ruby_traits {
+    char version[16];
+    uint64_t main_ractor;
+    bool has_gvl, has_gc, has_gc_time, has_gc_phase_times, has_allocated;
+};
+
+/* The header's time is when the process began, or when it was found if it was running before. */
+struct process_message {
+    struct record_header header;
+    pid_t pid, parent_pid;
+    struct ruby_traits traits;
+    struct gc_reading gc;           /* from which its figures count */
+    struct description description; /* the message owns it */
+};
+
+struct code_map_message {
+    struct record_header header;
+    struct code_map *map;
+    uint32_t id;
+};
+
+struct note_message {
+    struct record_header header;
+    const char *topic; /* a constant */
+    char text[400];
+};
+
+struct loss_message {
+    struct record_header header;
+    enum loss_kind kind;
+    uint64_t count;
+};

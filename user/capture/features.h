@@ -1,0 +1,15 @@
+/* Whether this kernel, with our privileges, can be profiled on, and why not. */
+#pragma once
+
+#include "base/common.h"
+
+bool features_has_capability(int capability);
+
+/* Checks what can be known without loading anything. Logs the cause and the cure. */
+int features_check(void);
+
+/* Logs the likely cause and the cure of a failure to load or attach BPF programs, and returns `error`. */
+int features_explain_load(int error);
+
+/* The same for perf_event_open. */
+int features_explain_perf(int error);

@@ -1,0 +1,171 @@
+#include "capture/mappings.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "capture/features.h"
+#include "capture/perf.h"
+
+#define DATA_SIZE ((size_t)128 << 10) /* for each CPU: about a thousand records */
+
+struct mapping_watch {
+    struct fd_vec fds;
+    VEC(struct perf_event_mmap_page *) buffers;
+    size_t mapped_size;
+    int epoll;
+};
+
+/* Each ends in its time, which is the one field that we ask to have added. */
+union side_band {
+    struct perf_event_header header;
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, parent, tid, parent_tid;
+    } fork;
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        uint64_t start, size, offset;
+        uint32_t major, minor;
+        uint64_t inode, generation;
+        uint32_t protection, flags;
+        char path[PATH_MAX + 16];
+    } mapping;
+};
+
+static int open_buffers(struct mapping_watch *watch)
+{
+    vec_each(fd, &watch->fds) {
+        TRY(vec_reserve(&watch->buffers, watch->buffers.count + 1));
+        void *buffer = mmap(NULL, watch->mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+        if (buffer == MAP_FAILED)
+            return errno == EPERM ? -ENOMEM : -errno;
+        watch->buffers.items[watch->buffers.count++] = buffer;
+        struct epoll_event event = {.events = EPOLLIN};
+        if (epoll_ctl(watch->epoll, EPOLL_CTL_ADD, *fd, &event) != 0)
+            return -errno;
+    }
+    return 0;
+}
+
+int mapping_watch_open(struct mapping_watch **out)
+{
+    /* Side-band records wake a reader only by the watermark, not by wakeup_events. */
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .sample_id_all = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .task = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = 1,
+    };
+    struct mapping_watch *watch = calloc(1, sizeof(*watch));
+    if (!watch)
+        return features_explain_perf(-ENOMEM);
+    watch->mapped_size = getpagesize() + DATA_SIZE;
+    watch->epoll = epoll_create1(EPOLL_CLOEXEC);
+
+    int result = perf_open_on_cpus(&attributes, &watch->fds);
+    if (result == 0 && (result = open_buffers(watch)) < 0)
+        features_explain_perf(result);
+    if (result < 0)
+        mapping_watch_close(watch);
+    else
+        *out = watch;
+    return result;
+}
+
+void mapping_watch_close(struct mapping_watch *watch)
+{
+    if (!watch)
+        return;
+    vec_each(buffer, &watch->buffers)
+        munmap(*buffer, watch->mapped_size);
+    vec_release(&watch->buffers);
+    perf_close(&watch->fds);
+    if (watch->epoll >= 0)
+        close(watch->epoll);
+    free(watch);
+}
+
+int mapping_watch_fd(const struct mapping_watch *watch)
+{
+    return watch->epoll;
+}
+
+static void copy_out(const struct perf_event_mmap_page *buffer, uint64_t position, void *to, size_t size)
+{
+    const char *data = (const char *)buffer + buffer->data_offset;
+    size_t at = position % DATA_SIZE, before_wrap = MIN(size, DATA_SIZE - at);
+    memcpy(to, data + at, before_wrap);
+    memcpy((char *)to + before_wrap, data, size - before_wrap);
+}
+
+/* Processes outside our pid namespace come with pid 0. */
+static bool decode(const union side_band *record, struct mapping_event *event)
+{
+    memcpy(&event->time, (const char *)record + record->header.size - sizeof(event->time), sizeof(event->time));
+    if (record->header.type == PERF_RECORD_FORK) {
+        event->pid = (pid_t)record->fork.pid;
+        event->parent = (pid_t)record->fork.parent;
+        return event->parent && event->pid != event->parent;
+    }
+    if (record->header.type != PERF_RECORD_MMAP2)
+        return false;
+
+    event->pid = (pid_t)record->mapping.pid;
+    event->start = record->mapping.start;
+    event->end = record->mapping.start + record->mapping.size;
+    event->inode = record->mapping.inode;
+    const char *name = basename(record->mapping.path);
+    size_t length = strlen(name), kept = MIN(length, sizeof(event->name) - 1);
+    memcpy(event->name, name + length - kept, kept);
+    return event->pid != 0;
+}
+
+static bool read_buffer(struct perf_event_mmap_page *buffer, struct mapping_event_vec *events)
+{
+    uint64_t head = __atomic_load_n(&buffer->data_head, __ATOMIC_ACQUIRE);
+    bool is_whole = head - buffer->data_tail < DATA_SIZE - sizeof(union side_band); /* a loss is told only later */
+    union side_band record;
+
+    for (uint64_t at = buffer->data_tail; at < head; at += record.header.size) {
+        copy_out(buffer, at, &record.header, sizeof(record.header));
+        if (record.header.size < sizeof(record.header) + sizeof(int64_t) || record.header.size > sizeof(record))
+            break;
+        copy_out(buffer, at, &record, record.header.size);
+        struct mapping_event event = {0};
+        if (record.header.type == PERF_RECORD_LOST || (decode(&record, &event) && vec_push(events, event) < 0))
+            is_whole = false;
+    }
+    __atomic_store_n(&buffer->data_tail, head, __ATOMIC_RELEASE);
+    return is_whole;
+}
+
+static int by_time(const void *left, const void *right)
+{
+    int64_t difference = ((const struct mapping_event *)left)->time - ((const struct mapping_event *)right)->time;
+    return (difference > 0) - (difference < 0);
+}
+
+bool mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec *events)
+{
+    struct epoll_event ready[64];
+    epoll_wait(watch->epoll, ready, ARRAY_SIZE(ready), 0);
+
+    bool is_whole = true;
+    events->count = 0;
+    vec_each(buffer, &watch->buffers)
+        is_whole &= read_buffer(*buffer, events);
+    vec_sort(events, by_time);
+    return is_whole;
+}

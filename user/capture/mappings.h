@@ -1,0 +1,31 @@
+/* Hears of each executable mapping that a process makes, and of each fork, from perf's side-band records. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+struct mapping_event {
+    int64_t time;
+    pid_t pid;
+    pid_t parent; /* not 0 for a fork, which has none of the fields below */
+    uint64_t start, end;
+    uint64_t inode; /* 0 for anonymous memory */
+    char name[64];  /* the end of the file's name, without its directory */
+};
+
+struct mapping_event_vec {
+    VEC_OF(struct mapping_event);
+};
+
+struct mapping_watch;
+
+/* Logs the cause of a failure. */
+int mapping_watch_open(struct mapping_watch **out);
+void mapping_watch_close(struct mapping_watch *watch);
+
+/* Polls readable when there are events. */
+int mapping_watch_fd(const struct mapping_watch *watch);
+
+/* Replaces `events` by those that have come, in order. Returns false if some were lost. */
+bool mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec *events);

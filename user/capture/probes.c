@@ -1,0 +1,64 @@
+#include "capture/probes.h"
+
+#include <bpf/bpf.h>
+#include <linux/hw_breakpoint.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define SEMAPHORE_SHIFT 32
+
+static int link_last(const struct probe *probe, struct fd_vec *events, struct fd_vec *links)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->cookie);
+    TRY(vec_reserve(links, links->count + 1));
+    int link = bpf_link_create(probe->program_fd, *vec_last(events), BPF_PERF_EVENT, &options);
+    return link < 0 ? link : vec_push(links, link);
+}
+
+static int uprobe_type(void)
+{
+    char text[16] = "";
+    FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
+    if (!file)
+        return -ENOTSUP;
+    int type = fgets(text, sizeof(text), file) ? (int)strtol(text, NULL, 10) : -ENOTSUP;
+    fclose(file);
+    return type;
+}
+
+int probes_set_uprobe(const struct probe *probe, pid_t pid, int file_fd, uint64_t offset, uint64_t semaphore_offset,
+                      struct fd_vec *fds)
+{
+    int type = uprobe_type();
+    TRY(type);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
+    struct perf_event_attr attributes = {
+        .type = type,
+        .config = semaphore_offset << SEMAPHORE_SHIFT,
+        .uprobe_path = (uintptr_t)path,
+        .probe_offset = offset,
+    };
+    TRY(perf_open(&attributes, pid, -1, fds));
+    return link_last(probe, fds, fds);
+}
+
+int probes_set_watchpoint(const struct probe *probe, pid_t tid, uint64_t address, struct fd_vec *events,
+                          struct fd_vec *links)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_BREAKPOINT,
+        .bp_type = HW_BREAKPOINT_W,
+        .bp_addr = address,
+        .bp_len = HW_BREAKPOINT_LEN_8,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_ADDR,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .inherit = 1,
+        .inherit_thread = 1,
+        .remove_on_exec = 1,
+    };
+    TRY(perf_open(&attributes, tid, -1, events));
+    return link_last(probe, events, links);
+}

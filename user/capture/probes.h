@@ -1,0 +1,17 @@
+/* Sets uprobes and watchpoints in one process. They go when their descriptors are closed, or when we die. */
+#pragma once
+
+#include "capture/perf.h"
+
+struct probe {
+    int program_fd;
+    uint64_t cookie;
+};
+
+/* Both append descriptors, and log nothing. `file_fd` is of the file that the process has mapped. */
+int probes_set_uprobe(const struct probe *probe, pid_t pid, int file_fd, uint64_t offset, uint64_t semaphore_offset,
+                      struct fd_vec *fds);
+
+/* On writes to a word by this thread and by those that it starts. `events` gets the descriptor that switches it. */
+int probes_set_watchpoint(const struct probe *probe, pid_t tid, uint64_t address, struct fd_vec *events,
+                          struct fd_vec *links);

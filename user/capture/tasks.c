@@ -1,0 +1,60 @@
+#include "capture/tasks.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#define MAX_IDENTIFIED 65536
+
+static int open_iterator(const struct programs *programs, enum program_name name, pid_t pid)
+{
+    union bpf_iter_link_info link = {.task.pid = pid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &link, .iter_info_len = sizeof(link));
+    return bpf_link_create(programs_fd(programs, name), 0, BPF_TRACE_ITER, &options);
+}
+
+static int read_identities(int fd, struct identity_vec *threads)
+{
+    enum { BATCH = 64 };
+    while (threads->count < MAX_IDENTIFIED) {
+        TRY(vec_reserve(threads, threads->count + BATCH));
+        ssize_t got = read(fd, threads->items + threads->count, BATCH * sizeof(*threads->items));
+        if (got <= 0)
+            return got < 0 ? -errno : 0;
+        threads->count += got / sizeof(*threads->items);
+    }
+    return 0;
+}
+
+int tasks_identify(const struct programs *programs, pid_t pid, struct identity_vec *threads)
+{
+    threads->count = 0;
+    int link = open_iterator(programs, PROGRAM_IDENTIFY, pid);
+    TRY(link);
+    int fd = bpf_iter_create(link);
+    close(link);
+    TRY(fd);
+    int result = read_identities(fd, threads);
+    close(fd);
+    return result < 0 || threads->count ? result : -ESRCH;
+}
+
+int tasks_open_tick(const struct programs *programs, pid_t pid)
+{
+    return open_iterator(programs, PROGRAM_TICK, pid);
+}
+
+bool tasks_tick(const struct programs *programs, int tick_fd, pid_t pid, int64_t since)
+{
+    struct shared *shared = programs_shared(programs);
+    shared->tick.pid = pid;
+    shared->tick.since = since;
+    shared->tick.has_begun = shared->tick.must_repeat = false;
+
+    int fd = bpf_iter_create(tick_fd);
+    if (fd < 0)
+        return false;
+    char nothing;
+    bool has_run = read(fd, &nothing, 1) == 0;
+    close(fd);
+    return has_run && !shared->tick.must_repeat;
+}

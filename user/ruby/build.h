@@ -1,0 +1,23 @@
+/* Tells whether a file is the Ruby interpreter, and what its bytes say of that build. Stripped files say enough. */
+#pragma once
+
+#include "elf/file.h"
+#include "ruby/layouts.h"
+
+struct ruby_build {
+    struct ruby_version version;
+    char version_text[16];
+    bool is_arm64;
+    uint64_t data_start, data_end; /* its writable data, where the VM's globals are */
+    uint64_t tls_size;
+
+    /* Offsets read from the code of rb_during_gc and rb_gc_count; 0 where that code is not as expected. */
+    uint16_t vm_objspace, gc_flags, gc_count;
+};
+
+/* False if the file is not CRuby. */
+bool ruby_build_detect(struct elf_file *file, struct ruby_build *build);
+
+/* The part of that which reads machine code. */
+void ruby_build_decode(const uint8_t *during_gc, size_t during_gc_size, const uint8_t *gc_count, size_t gc_count_size,
+                       struct ruby_build *build);

@@ -1,0 +1,294 @@
+/*
+ * The thread that finds Ruby processes. A process becomes a candidate when it maps a file that is not known to be
+ * something else, and stays one, looked at ever more rarely, until it has a VM or turns out to be no Ruby.
+ */
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "capture/mappings.h"
+#include "session/publisher.h"
+#include "session/scope.h"
+
+#define FIRST_RETRY (500 * NS_PER_US)
+#define LAST_RETRY (5 * NS_PER_S)
+#define BOOT_TIME (3 * NS_PER_S) /* a VM that does not validate by then never will */
+#define JIT_REST (20 * NS_PER_MS) /* a JIT compiler announces thousands of mappings a second */
+
+struct candidate {
+    int64_t since, due;
+    bool is_newborn, was_refused;
+};
+
+struct inspector {
+    struct session *session;
+    pthread_t thread;
+    bool is_running;
+    _Atomic bool must_stop;
+    int wakeup;
+
+    pthread_mutex_t lock;
+    struct pid_vec moved;
+
+    struct mapping_watch *watch;
+    struct mapping_event_vec events;
+    struct map candidates; /* by pid */
+    struct map published;  /* when each pid was, for a short while */
+    struct target_files files;
+    struct identity_vec threads;
+    struct publisher publisher;
+    unsigned refusals;
+    bool has_told_of_privileges;
+};
+
+static void consider(struct inspector *inspector, pid_t pid, int64_t time, bool is_newborn)
+{
+    struct candidate *candidate = map_get(&inspector->candidates, pid);
+    if (!candidate) {
+        candidate = calloc(1, sizeof(*candidate));
+        if (!candidate || map_put(&inspector->candidates, pid, candidate) < 0) {
+            free(candidate);
+            return;
+        }
+        *candidate = (struct candidate){.since = time, .is_newborn = is_newborn};
+    }
+    candidate->due = 0;
+}
+
+static void refuse(struct inspector *inspector, pid_t pid, struct candidate *candidate, int result, const char *reason)
+{
+    /* Without the capability we cannot tell which processes are Ruby, and would say so of every one. */
+    bool is_blind = result == -EPERM && !strstr(reason, "libruby");
+    if (candidate->was_refused || (is_blind && inspector->has_told_of_privileges))
+        return;
+    candidate->was_refused = true;
+    inspector->has_told_of_privileges |= is_blind;
+    inspector->refusals++;
+    log_warn("cannot profile process %d: %s", pid, reason);
+    queue_put_loss(&inspector->session->queue, LOSS_PROCESSES, 1);
+    queue_put_note(&inspector->session->queue, 0, "refused", "Process %d was not profiled: %.*s.", pid,
+                   (int)strcspn(reason, "\n"), reason);
+}
+
+static int inspect(struct inspector *inspector, pid_t pid, struct candidate *candidate, int64_t now)
+{
+    const struct thread_identity *first = &inspector->threads.items[0];
+    uint64_t pointers[256];
+    struct target_threads threads = {(pid_t)first->tid, pointers, MIN(inspector->threads.count, ARRAY_SIZE(pointers))};
+    for (size_t i = 0; i < threads.count; i++)
+        pointers[i] = first[i].thread_pointer;
+
+    struct target target;
+    int result = target_inspect(&inspector->files, &threads, &target);
+    bool has_had_time = now - (candidate->is_newborn ? candidate->since : (int64_t)first->start_time) > BOOT_TIME;
+    if (result == 0) {
+        result = publisher_add(&inspector->publisher, first, &target, candidate->is_newborn ? candidate->since : 0);
+        struct map_entry *entry = result == 0 ? map_insert(&inspector->published, pid) : NULL;
+        if (entry)
+            entry->number = clock_now();
+        if (result == -E2BIG)
+            refuse(inspector, pid, candidate, result, "there are too many Ruby processes\n  Narrow the target.");
+    } else if (result == -ENOTSUP || result == -EPERM || ((result == -EPROTO || result == -EAGAIN) && has_had_time)) {
+        refuse(inspector, pid, candidate, result, target.refusal);
+    }
+    target_release(&target);
+    return result;
+}
+
+/* Returns whether it is still a candidate. */
+static bool look_at(struct inspector *inspector, pid_t pid, struct candidate *candidate, int64_t now)
+{
+    const struct programs *programs = inspector->session->programs;
+    if (tasks_identify(programs, pid, &inspector->threads) < 0)
+        return false;
+
+    const struct thread_identity *first = &inspector->threads.items[0];
+    struct process process;
+    if (programs_find(programs, pid, &process) == 0) {
+        if (first->is_in_scope && process.start_time == first->start_time && process.exec_count == first->exec_count) {
+            publisher_refresh(&inspector->publisher, pid, (pid_t)first->tid);
+            return false;
+        }
+        publisher_remove(&inspector->publisher, pid);
+    }
+
+    int result = first->is_in_scope ? inspect(inspector, pid, candidate, now) : -ESRCH;
+    candidate->due = clock_now() + MIN(FIRST_RETRY + (now - candidate->since) / 8, LAST_RETRY);
+    return result == -EAGAIN || result == -EPROTO;
+}
+
+/* Returns when the next is due. */
+static int64_t look_at_candidates(struct inspector *inspector)
+{
+    struct pid_vec settled = {0};
+    int64_t next = INT64_MAX;
+    map_each(entry, &inspector->candidates) {
+        struct candidate *candidate = entry->pointer;
+        int64_t now = clock_now();
+        if (inspector->must_stop || candidate->due > now || look_at(inspector, (pid_t)entry->key, candidate, now) ||
+            vec_push(&settled, (pid_t)entry->key) < 0)
+            next = MIN(next, candidate->due);
+    }
+    vec_each(pid, &settled)
+        free(map_remove(&inspector->candidates, *pid));
+    vec_release(&settled);
+    return next;
+}
+
+/* BPF copies a parent's entry at a fork. A child is ours to look at if that entry was missing or out of date. */
+static bool child_needs_a_look(const struct inspector *inspector, const struct mapping_event *event)
+{
+    const struct map_entry *published = map_find(&inspector->published, event->parent);
+    return map_find(&inspector->candidates, event->parent) || (published && (int64_t)published->number > event->time);
+}
+
+static bool mapping_needs_a_look(const struct inspector *inspector, const struct mapping_event *event)
+{
+    const struct programs *programs = inspector->session->programs;
+    struct process process;
+    if (programs_find(programs, event->pid, &process) == 0) {
+        const struct code_map *map = publisher_code_map(&inspector->publisher, &process);
+        return event->inode || !map || !code_map_covers(map, event->start, event->end);
+    }
+    enum session_scope scope = inspector->session->options.scope;
+    return event->inode && !target_files_is_other(&inspector->files, event->inode, event->name) &&
+           (scope == SCOPE_ALL || scope == SCOPE_CGROUP || programs_follows(programs, event->pid));
+}
+
+static void consider_all(struct inspector *inspector, const struct pid_vec *pids)
+{
+    vec_each(pid, pids)
+        consider(inspector, *pid, clock_now(), false);
+}
+
+/* Returns whether all that came was a JIT compiler's chatter. */
+static bool take_events(struct inspector *inspector)
+{
+    if (!mapping_watch_read(inspector->watch, &inspector->events)) {
+        struct pid_vec all = {0};
+        process_list(&all);
+        consider_all(inspector, &all);
+        vec_release(&all);
+    }
+
+    bool is_chatter = inspector->events.count > 0;
+    vec_each(event, &inspector->events) {
+        bool needs_a_look = event->parent ? child_needs_a_look(inspector, event) : mapping_needs_a_look(inspector, event);
+        if (needs_a_look)
+            consider(inspector, event->pid, event->time, !event->parent);
+        is_chatter &= !needs_a_look && !event->parent && !event->inode;
+    }
+    map_clear(&inspector->published);
+
+    pthread_mutex_lock(&inspector->lock);
+    consider_all(inspector, &inspector->moved);
+    inspector->moved.count = 0;
+    pthread_mutex_unlock(&inspector->lock);
+    return is_chatter;
+}
+
+static void *run(void *context)
+{
+    struct inspector *inspector = context;
+    while (!inspector->must_stop) {
+        bool rests = take_events(inspector);
+        int64_t next = look_at_candidates(inspector), now = clock_now();
+        int64_t next_sweep = publisher_sweep(&inspector->publisher, now);
+
+        struct pollfd fds[] = {{inspector->wakeup, POLLIN, 0}, {mapping_watch_fd(inspector->watch), POLLIN, 0}};
+        struct timespec timeout = clock_timespec(MAX(MIN(MIN(next, next_sweep) - now, rests ? JIT_REST : INT64_MAX), 0));
+        eventfd_t count;
+        if (ppoll(fds, rests ? 1 : 2, &timeout, NULL) > 0 && fds[0].revents)
+            eventfd_read(inspector->wakeup, &count);
+    }
+    return NULL;
+}
+
+/* With pids, there must be a Ruby among them, or one that is still booting. */
+static int check_found(const struct inspector *inspector, const struct session_options *options)
+{
+    bool is_booting = false;
+    map_each(entry, &inspector->candidates)
+        is_booting |= !((const struct candidate *)entry->pointer)->was_refused;
+    if (options->scope != SCOPE_PIDS || inspector->session->processes_seen || is_booting)
+        return 0;
+
+    if (inspector->refusals) {
+        log_error("none of the processes that were asked for can be profiled");
+        return -ENOTSUP;
+    }
+    char *command = process_command(options->pids[0]);
+    log_error("process %d (%.60s) is not Ruby, and nor is any of its descendants\n"
+              "  Give the pid of a Ruby process, or no target at all to profile every one.",
+              options->pids[0], command ?: "?");
+    free(command);
+    return -ENOEXEC;
+}
+
+int inspector_open(struct session *session)
+{
+    struct inspector *inspector = session->inspector = calloc(1, sizeof(*inspector));
+    if (!inspector)
+        return -ENOMEM;
+    inspector->session = session;
+    inspector->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pthread_mutex_init(&inspector->lock, NULL);
+    TRY(mapping_watch_open(&inspector->watch));
+    return publisher_init(&inspector->publisher, session);
+}
+
+int inspector_start(struct inspector *inspector, const struct session_options *options)
+{
+    struct pid_vec pids = {0};
+    int result = scope_begin(inspector->session->programs, options, &pids);
+    if (result == 0 && options->scope != SCOPE_LAUNCH)
+        consider_all(inspector, &pids);
+    vec_release(&pids);
+    TRY(result);
+
+    look_at_candidates(inspector);
+    TRY(check_found(inspector, options));
+    TRY(thread_start(&inspector->thread, "pf2-inspector", run, inspector));
+    inspector->is_running = true;
+    return 0;
+}
+
+void inspector_reconsider(struct inspector *inspector, pid_t pid)
+{
+    pthread_mutex_lock(&inspector->lock);
+    if (vec_push(&inspector->moved, pid) == 0)
+        eventfd_write(inspector->wakeup, 1);
+    pthread_mutex_unlock(&inspector->lock);
+}
+
+void inspector_stop(struct inspector *inspector)
+{
+    if (!inspector || !inspector->is_running)
+        return;
+    inspector->must_stop = true;
+    eventfd_write(inspector->wakeup, 1);
+    pthread_join(inspector->thread, NULL);
+    inspector->is_running = false;
+}
+
+void inspector_free(struct inspector *inspector)
+{
+    if (!inspector)
+        return;
+    map_each(entry, &inspector->candidates)
+        free(entry->pointer);
+    map_release(&inspector->candidates);
+    map_release(&inspector->published);
+    vec_release(&inspector->moved);
+    vec_release(&inspector->events);
+    vec_release(&inspector->threads);
+    target_files_release(&inspector->files);
+    publisher_release(&inspector->publisher);
+    mapping_watch_close(inspector->watch);
+    if (inspector->wakeup >= 0)
+        close(inspector->wakeup);
+    free(inspector);
+}

@@ -1,0 +1,83 @@
+#include "session/pace.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+#define BUDGET 0.02 /* of a core */
+#define LONGEST_PERIOD (100 * NS_PER_MS)
+#define LONGEST_THROTTLED_PERIOD NS_PER_S
+#define MEASURING_TIME (500 * NS_PER_MS)
+
+void pace_init(struct pace *pace, const struct session_options *options)
+{
+    int64_t period = options->tick_period ?: options->period;
+    *pace = (struct pace){.period = period, .shortest = period, .slowest_told = period, .random = clock_now()};
+    pace->is_held = options->tick_period != 0;
+    pace->longest = pace->is_held ? period : MAX(period, LONGEST_PERIOD);
+    throttle_open(&pace->throttle);
+}
+
+void pace_release(struct pace *pace)
+{
+    throttle_close(&pace->throttle);
+}
+
+static void tell(struct pace *pace, struct session *session, bool is_throttled)
+{
+    double rate = (double)NS_PER_S / (double)pace->period;
+    if (is_throttled && !pace->was_throttled)
+        log_warn("a CPU quota is throttling the profiler, so it slows its tick\n"
+                 "  Remove the quota: a profiler that is stopped while it reads a target can hold the target up.");
+    pace->was_throttled |= is_throttled;
+    if (pace->period <= pace->slowest_told + pace->slowest_told / 8)
+        return;
+
+    pace->slowest_told = pace->period;
+    queue_put_note(&session->queue, 0, "tick", "The tick slowed to as little as %.0f Hz, %s; its weights stay true.", rate,
+                   pace->was_throttled ? "because a CPU quota throttled the profiler" : "to stay under 2% of a core");
+}
+
+static void adapt(struct pace *pace, struct session *session, int64_t now)
+{
+    int64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    double used = (double)(cpu - pace->cpu_then) / (double)(now - pace->measured_at);
+    bool is_throttled = throttle_happened(&pace->throttle) && !pace->is_held;
+
+    if (pace->measured_at) {
+        int64_t fitting = (int64_t)((double)pace->period * used / (BUDGET * 0.9));
+        int64_t eased = pace->period * 3 / 4;
+        pace->period = MAX(MIN(MAX(fitting, pace->shortest), pace->longest), eased);
+        if (is_throttled)
+            pace->period = MAX(pace->period, MIN(MAX(eased * 3, LONGEST_PERIOD), LONGEST_THROTTLED_PERIOD));
+        tell(pace, session, is_throttled);
+    }
+    pace->measured_at = now;
+    pace->cpu_then = cpu;
+    session->tick_period = pace->period;
+}
+
+int64_t pace_next(struct pace *pace, struct session *session, int64_t now)
+{
+    if (now - pace->measured_at >= MEASURING_TIME)
+        adapt(pace, session, now);
+    return pace->period * 3 / 4 + pace->period / 2 * (rand_r(&pace->random) % 1024) / 1024;
+}
+
+void pace_be_prompt(void)
+{
+    /* From Linux 6.12 a short slice lets a thread preempt others as it wakes. It takes no privilege. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {.size = sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0), .slice = 100 * NS_PER_US};
+
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1);
+}

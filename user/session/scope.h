@@ -1,0 +1,11 @@
+/* Tells BPF which processes a session is about. */
+#pragma once
+
+#include "proc/process.h"
+#include "session/parts.h"
+
+/* Checks the options, and fills in the settings that say the scope. Logs the cause of a failure. */
+int scope_settings(const struct session_options *options, struct settings *settings);
+
+/* Follows the pids that were asked for and their descendants, and lists all processes that may be in scope now. */
+int scope_begin(const struct programs *programs, const struct session_options *options, struct pid_vec *pids);

@@ -1,0 +1,136 @@
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "session/parts.h"
+#include "session/scope.h"
+
+#define SAMPLE_SIZE 2048 /* at Rails' depth */
+#define SMALLEST_RING ((uint32_t)2 << 20)
+#define LARGEST_RING ((uint32_t)32 << 20)
+
+/* Room for a second of samples from every CPU. */
+static uint32_t ring_size_for(int64_t period)
+{
+    int64_t wanted = NS_PER_S / period * SAMPLE_SIZE * sysconf(_SC_NPROCESSORS_ONLN);
+    uint32_t size = SMALLEST_RING;
+    while (size < wanted && size < LARGEST_RING)
+        size *= 2;
+    return size;
+}
+
+static int start(struct session *session, const struct session_options *options, struct store_writer *writer)
+{
+    struct settings settings = {
+        .ring_size = ring_size_for(options->period),
+        .native = !options->no_native,
+        .kernel = !options->no_kernel,
+        .has_tick = options->mode != MODE_CPU,
+    };
+    TRY(scope_settings(options, &settings));
+    TRY(programs_load(settings, &session->programs));
+    TRY(pump_open(session));
+    TRY(inspector_open(session));
+    TRY(prober_start(session));
+
+    session->start = clock_now();
+    TRY(recorder_start(session, writer));
+    TRY(pump_start(session->pump));
+    TRY(inspector_start(session->inspector, options));
+    if (options->probes == PROBES_ALWAYS || options->alloc)
+        prober_wait(session->prober);
+    return 0;
+}
+
+static int stop(struct session *session, bool commits)
+{
+    inspector_stop(session->inspector);
+    pump_stop(session->pump);
+    prober_stop(session->prober);
+    int result = recorder_finish(session->recorder, NULL, commits);
+    result = result ?: session->error;
+
+    prober_free(session->prober);
+    recorder_free(session->recorder);
+    inspector_free(session->inspector);
+    pump_free(session->pump);
+    programs_free(session->programs);
+    queue_release(&session->queue);
+    close(session->end_fd);
+    free(session);
+    return result;
+}
+
+int session_start(const struct session_options *options, struct store_writer *writer, struct session **out)
+{
+    struct session *session = calloc(1, sizeof(*session));
+    int end_fd = session ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    if (end_fd < 0) {
+        int error = errno;
+        free(session);
+        log_error("cannot start profiling: %s", strerror(error));
+        return -error;
+    }
+    session->end_fd = end_fd;
+    session->options = *options;
+    session->options.pids = NULL;
+    session->options.cgroup = NULL;
+    queue_init(&session->queue);
+
+    int result = start(session, options, writer);
+    if (result < 0) {
+        stop(session, false);
+        return result;
+    }
+    log_debug("sampling has begun");
+    *out = session;
+    return 0;
+}
+
+int session_rotate(struct session *session, struct store_writer *next)
+{
+    return recorder_finish(session->recorder, next, true);
+}
+
+void session_get_status(struct session *session, struct session_status *status)
+{
+    *status = (struct session_status){
+        .processes = session->processes,
+        .processes_seen = session->processes_seen,
+        .samples = session->samples,
+        .lost = session->lost,
+        .ticks = session->ticks,
+        .tick_period = session->tick_period,
+        .has_ended = session->has_ended,
+        .error = session->error,
+    };
+}
+
+int session_end_fd(const struct session *session)
+{
+    return session->end_fd;
+}
+
+void session_set_ended(struct session *session)
+{
+    session->has_ended = true;
+    eventfd_write(session->end_fd, 1);
+}
+
+void session_set_error(struct session *session, int error)
+{
+    int none = 0;
+    atomic_compare_exchange_strong(&session->error, &none, error);
+    eventfd_write(session->end_fd, 1);
+}
+
+int session_stop(struct session *session)
+{
+    return stop(session, true);
+}
+
+void session_abandon(struct session *session)
+{
+    stop(session, false);
+}

@@ -1,0 +1,28 @@
+/* One process that the pump watches, and when to tick it: only if its CPU clock has moved. */
+#pragma once
+
+#include "session/parts.h"
+
+struct watched {
+    uint32_t id;
+    pid_t pid;
+    int64_t born;
+    clockid_t clock;
+    int tick_fd; /* opened at the first tick */
+    int64_t cpu, first_cpu;
+    int64_t checked;     /* when `cpu` was read */
+    unsigned idle_checks;
+    bool must_tick;
+    bool was_offered_probes;
+};
+
+/* NULL when out of memory. */
+struct watched *watched_new(uint32_t id, pid_t pid);
+void watched_free(struct watched *process);
+
+/* Reads its CPU clock, and returns by how much that has moved. */
+int64_t watched_check(struct watched *process, int64_t now);
+
+/* Ticks it if it has run. One that has long been idle is checked only every so many rounds, unless `is_urgent`. */
+void watched_tick(struct watched *process, const struct programs *programs, uint64_t round, int64_t period,
+                  bool is_urgent);

@@ -1,0 +1,235 @@
+#include "symbolize/ruby_names.h"
+
+#include <string.h>
+
+#include "abi/ruby.h"
+#include "base/map.h"
+#include "base/strbuf.h"
+#include "event/event.h"
+
+#define DISPLACED_LIMIT 4096
+#define LABELS_PREFIX "pf2-bpf-labels:"
+#define INTERNAL_PREFIX "<internal:"
+
+struct name {
+    uint64_t key;
+    uint32_t stack_flags;
+    bool is_hidden, is_rescue;
+    struct ruby_frame frame;
+    size_t text_size;
+    char text[]; /* the name, then the path */
+};
+
+struct ruby_names {
+    uint64_t *sent;
+    struct name *slots[NAME_SLOTS];
+    struct map displaced;
+    uint64_t displaced_order[DISPLACED_LIMIT];
+    size_t displaced_count;
+
+    struct name other, ifunc, unknown;
+    struct strbuf text;
+    struct ruby_stack_item items[RUBY_MAX_FRAMES + 1];
+};
+
+struct ruby_names *ruby_names_new(uint64_t *sent)
+{
+    struct ruby_names *names = calloc(1, sizeof(*names));
+    if (!names)
+        return NULL;
+    struct frame unknown = {.name = "[unknown]", .kind = FRAME_RUBY, .flags = FRAME_PLACEHOLDER};
+    struct ruby_frame frame = {.plain = unknown, .jit = unknown, .type = RUBY_FRAME_OTHER};
+
+    names->sent = sent;
+    names->other.frame = names->ifunc.frame = names->unknown.frame = frame;
+    names->ifunc.frame.type = RUBY_FRAME_IFUNC;
+    names->other.is_hidden = names->ifunc.is_hidden = true;
+    names->unknown.stack_flags = STACK_UNRESOLVED;
+    return names;
+}
+
+void ruby_names_free(struct ruby_names *names)
+{
+    if (!names)
+        return;
+    for (size_t i = 0; i < NAME_SLOTS; i++)
+        free(names->slots[i]);
+    map_each(entry, &names->displaced)
+        free(entry->pointer);
+    map_release(&names->displaced);
+    strbuf_release(&names->text);
+    free(names);
+}
+
+struct definition {
+    const struct frame_record *record;
+    size_t byte_count;
+    const struct code_map *files;
+};
+
+static bool add_text(struct strbuf *out, const struct definition *definition, enum frame_text which)
+{
+    const struct text *text = &definition->record->texts[which];
+    char from_file[TEXT_LIMIT];
+
+    if (text->state == TEXT_COPIED && (size_t)text->offset + text->length <= definition->byte_count)
+        strbuf_add_utf8(out, definition->record->bytes + text->offset, text->length);
+    else if (text->state == TEXT_ELSEWHERE && text->length <= TEXT_LIMIT && definition->files &&
+             code_map_read(definition->files, text->address, from_file, text->length) == 0)
+        strbuf_add_utf8(out, from_file, text->length);
+    else
+        return false;
+    if (text->is_cut)
+        strbuf_add(out, "…");
+    return true;
+}
+
+/* Returns flags of enum stack_flag. */
+static uint32_t add_label(struct strbuf *out, const struct definition *definition)
+{
+    const struct frame_record *record = definition->record;
+    uint32_t flags = 0;
+
+    if (record->block_depth == 1)
+        strbuf_add(out, "block in ");
+    else if (record->block_depth > 1)
+        strbuf_printf(out, "block (%u levels) in ", record->block_depth);
+    if (add_text(out, definition, FRAME_TEXT_CLASS))
+        strbuf_add_char(out, record->is_singleton ? '.' : '#');
+    else if (record->texts[FRAME_TEXT_CLASS].state != TEXT_NONE)
+        flags = STACK_CLASS_MISSING;
+    return add_text(out, definition, FRAME_TEXT_LABEL) ? flags : STACK_UNRESOLVED;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static struct frame frame_of(const struct frame_record *record, const char *label, const char *path)
+{
+    bool is_c = (record->flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_CFUNC || record->is_c_trace ||
+                (record->internal_is_c && starts_with(path, INTERNAL_PREFIX));
+    if (is_c)
+        return (struct frame){.name = label, .kind = FRAME_CFUNC};
+    if (starts_with(path, LABELS_PREFIX))
+        return (struct frame){.name = path + strlen(LABELS_PREFIX), .kind = FRAME_LABELS};
+    return (struct frame){label, path, record->line, record->first_line, .kind = FRAME_RUBY};
+}
+
+static struct name *make_name(struct ruby_names *names, const struct definition *definition)
+{
+    const struct frame_record *record = definition->record;
+    struct strbuf *text = &names->text;
+
+    strbuf_truncate(text, 0);
+    uint32_t flags = add_label(text, definition);
+    strbuf_add_char(text, '\0');
+    size_t path_at = text->length;
+    bool has_path = add_text(text, definition, FRAME_TEXT_PATH);
+    struct name *name = text->failed ? NULL : calloc(1, sizeof(*name) + text->length + 1);
+    if (!name)
+        return NULL;
+
+    uint32_t magic = record->flags & RUBY_MAGIC_MASK;
+    name->key = record->key;
+    name->stack_flags = flags;
+    name->is_rescue = magic == RUBY_MAGIC_RESCUE;
+    name->is_hidden = magic == RUBY_MAGIC_TOP && !record->has_pc; /* around an extension's Init function */
+    name->text_size = text->length;
+    memcpy(name->text, text->data, text->length);
+
+    struct frame frame = frame_of(record, name->text, has_path ? name->text + path_at : NULL);
+    name->frame = (struct ruby_frame){
+        .plain = flags & STACK_UNRESOLVED ? names->unknown.frame.plain : frame,
+        .c_function = record->c_function,
+        .type = magic == RUBY_MAGIC_CFUNC ? RUBY_FRAME_CFUNC : RUBY_FRAME_ISEQ,
+        .has_finish = record->flags & RUBY_FLAG_FINISH,
+        .has_pc = record->has_pc,
+    };
+    name->frame.jit = name->frame.plain;
+    if (frame.kind != FRAME_LABELS && !(flags & STACK_UNRESOLVED)) {
+        name->frame.jit.flags |= FRAME_JIT;
+        name->frame.jit.memo.writer = 0;
+    }
+    return name;
+}
+
+/* Most records after a collection say what was known, and then the store need not look the frame up again. */
+static bool says_the_same(const struct name *known, const struct name *name)
+{
+    return known->text_size == name->text_size && memcmp(known->text, name->text, name->text_size) == 0 &&
+           known->stack_flags == name->stack_flags && known->frame.c_function == name->frame.c_function &&
+           known->frame.plain.line == name->frame.plain.line &&
+           known->frame.plain.first_line == name->frame.plain.first_line;
+}
+
+static void displace(struct ruby_names *names, struct name *name)
+{
+    uint64_t *oldest = &names->displaced_order[names->displaced_count++ % DISPLACED_LIMIT];
+    free(map_remove(&names->displaced, *oldest));
+    *oldest = name->key;
+    if (map_put(&names->displaced, name->key, name) < 0)
+        free(name);
+}
+
+int ruby_names_define(struct ruby_names *names, const struct frame_record *record, size_t size,
+                      const struct code_map *files)
+{
+    if (size < offsetof(struct frame_record, bytes) || size > sizeof(*record) || !(record->key & KEY_NAMED))
+        return -EBADMSG;
+    struct name *name = make_name(names, &(struct definition){record, size - offsetof(struct frame_record, bytes), files});
+    if (!name)
+        return -ENOMEM;
+
+    struct name **slot = &names->slots[record->key % NAME_SLOTS], *known = *slot;
+    if (known && known->key != record->key) {
+        displace(names, known);
+        known = NULL;
+    }
+    known = known ?: map_remove(&names->displaced, record->key);
+    bool keeps_known = known && says_the_same(known, name);
+    *slot = keeps_known ? known : name;
+    free(keeps_known ? name : known);
+    return 0;
+}
+
+static struct name *find(struct ruby_names *names, uint64_t key)
+{
+    if (!(key & KEY_NAMED))
+        return key == KEY_OTHER ? &names->other : key == KEY_IFUNC ? &names->ifunc : &names->unknown;
+
+    struct name *name = names->slots[key % NAME_SLOTS];
+    if (!name || name->key != key)
+        name = map_get(&names->displaced, key);
+    if (!name || name->stack_flags)
+        __atomic_store_n(&names->sent[key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
+    return name ?: &names->unknown;
+}
+
+uint32_t ruby_names_resolve(struct ruby_names *names, const struct stack_record *record, struct ruby_stack *stack)
+{
+    size_t count = MIN(record->ruby_count, RUBY_MAX_FRAMES);
+    *stack = (struct ruby_stack){names->items, count, record->flags & SEEN_TRUNCATED};
+    if (record->flags & SEEN_UNREADABLE) {
+        names->items[0] = (struct ruby_stack_item){&names->unknown.frame, false};
+        stack->count = 1;
+        return STACK_UNRESOLVED;
+    }
+
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&names->slots[record->words[i] % NAME_SLOTS]);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(names->slots[record->words[i] % NAME_SLOTS]);
+
+    /* A rescue or ensure clause has a frame of its own, which stands in for the one that it is part of. */
+    uint32_t flags = stack->is_truncated ? STACK_TRUNCATED : 0;
+    bool is_stood_in_for = false;
+    for (size_t i = 0; i < count; i++) {
+        struct name *name = find(names, record->words[i]);
+        names->items[count - 1 - i] = (struct ruby_stack_item){&name->frame, name->is_hidden || is_stood_in_for};
+        is_stood_in_for = name->is_rescue;
+        flags |= name->stack_flags;
+    }
+    return flags;
+}

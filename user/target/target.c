@@ -1,0 +1,137 @@
+#include "target/target.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_REMEMBERED 32768
+#define NAME_END 48
+
+/* Not the device, which perf and /proc tell differently on overlayfs; the name guards against an inode used again. */
+static uint64_t file_key(uint64_t inode, const char *name)
+{
+    size_t length = strlen(name), kept = MIN(length, NAME_END);
+    return hash_bytes(name + length - kept, kept) ^ hash_mix(inode);
+}
+
+bool target_files_is_other(const struct target_files *files, uint64_t inode, const char *name)
+{
+    return map_find(&files->others, file_key(inode, name)) != NULL;
+}
+
+void target_files_release(struct target_files *files)
+{
+    map_release(&files->others);
+}
+
+/* 0 if the mapping is the interpreter's, -ENOEXEC if it is not, or why the file cannot be opened. */
+static int examine(struct target_files *files, pid_t pid, const struct mapping *mapping, struct target *target,
+                   uint64_t *bias)
+{
+    if (!mapping->executable || !mapping->inode || target_files_is_other(files, mapping->inode, basename(mapping->path)))
+        return -ENOEXEC;
+    int fd = maps_open_file(pid, mapping);
+    TRY(fd);
+
+    struct elf_file *file = NULL;
+    bool is_ruby = elf_file_open(fd, &file) == 0 && ruby_build_detect(file, &target->build);
+    bool is_placed = is_ruby && elf_file_load_bias(file, mapping->start, mapping->offset, bias);
+    if (file)
+        elf_file_close(file);
+    if (!is_ruby) {
+        if (files->others.count >= MAX_REMEMBERED)
+            map_clear(&files->others);
+        map_insert(&files->others, file_key(mapping->inode, basename(mapping->path)));
+    }
+    return is_placed ? 0 : -ENOEXEC;
+}
+
+static bool maps_file(const struct mapping_vec *maps, const char *prefix)
+{
+    vec_each(mapping, maps) {
+        if (strncmp(basename(mapping->path), prefix, strlen(prefix)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int refuse_unreadable(struct target *target)
+{
+    snprintf(target->refusal, sizeof(target->refusal),
+             "its memory and files cannot be read without CAP_SYS_PTRACE\n  Run with sudo, or grant that capability.");
+    return -EPERM;
+}
+
+/* Ruby is known by what a file holds. A name serves only to warn when a likely file cannot be opened. */
+static int find_interpreter(struct target_files *files, pid_t pid, struct target *target, uint64_t *bias)
+{
+    int result = -ENOEXEC;
+    vec_each(mapping, &target->maps) {
+        int outcome = examine(files, pid, mapping, target, bias);
+        if (outcome == 0) {
+            target->ruby = mapping;
+            return 0;
+        }
+        if (outcome != -ENOEXEC && strncmp(basename(mapping->path), "libruby", strlen("libruby")) == 0) {
+            snprintf(target->refusal, sizeof(target->refusal),
+                     "its libruby cannot be opened: it has been deleted or replaced, or is not ours to read\n"
+                     "  Run with sudo, or grant CAP_SYS_PTRACE, CAP_CHECKPOINT_RESTORE and CAP_DAC_READ_SEARCH.");
+            result = -EPERM;
+        }
+    }
+    return result;
+}
+
+static void explain(struct target *target, int result, const char *failed)
+{
+    const char *version = target->build.version_text;
+    struct ruby_version oldest, newest;
+    ruby_layout_range(&oldest, &newest);
+
+    if (result == -ENOTSUP)
+        snprintf(target->refusal, sizeof(target->refusal),
+                 "Ruby %s is not supported: this pf2-bpf knows %u.%u to %u.%u\n  For a newer Ruby, upgrade pf2-bpf.",
+                 version, oldest.major, oldest.minor, newest.major, newest.minor);
+    else if (result == -EPROTO)
+        snprintf(target->refusal, sizeof(target->refusal),
+                 "this build of Ruby %s is not laid out as expected (%s)\n"
+                 "  Upgrade pf2-bpf, or add the layout as docs/rubies.md describes.",
+                 version, failed);
+    else if (result == -EAGAIN)
+        snprintf(target->refusal, sizeof(target->refusal),
+                 "it has loaded Ruby %s, but no running VM of that version's layout was found\n"
+                 "  It will be profiled if it starts one.",
+                 version);
+    else if (result == -EPERM)
+        refuse_unreadable(target);
+}
+
+int target_inspect(struct target_files *files, const struct target_threads *threads, struct target *target)
+{
+    *target = (struct target){0};
+    int result = maps_read(threads->reader, &target->maps);
+    if (result == -EACCES || result == -EPERM)
+        return refuse_unreadable(target);
+    TRY(result);
+
+    struct ruby_search search = {
+        .pid = threads->reader,
+        .build = &target->build,
+        .thread_pointers = threads->pointers,
+        .thread_count = threads->count,
+    };
+    TRY(find_interpreter(files, threads->reader, target, &search.bias));
+    search.is_musl = maps_file(&target->maps, "ld-musl-") ||
+                     !(maps_file(&target->maps, "libc.so.6") || maps_file(&target->maps, "libc-2.") ||
+                       maps_file(&target->maps, "ld-linux") || maps_file(&target->maps, "ld-2."));
+    search.has_other_collector = maps_file(&target->maps, "librubygc.");
+
+    const char *failed = "";
+    result = ruby_find_vm(&search, &target->vm, &target->gc, &failed);
+    explain(target, result, failed);
+    return result;
+}
+
+void target_release(struct target *target)
+{
+    maps_release(&target->maps);
+}
