@@ -7,6 +7,7 @@ const struct command *const commands[] = {
     &annotate_command,
     &diff_command,
     NULL,
+    &record_command, &report_command, &dump_command, &agent_command, NULL,
 };
 
 const struct command *command_find(const char *name)

@@ -10,7 +10,8 @@
  *     };
  *     const struct command greet_command = {
  *         .name = "greet", .summary = "say hello", .usage = "[OPTIONS] FILE", .min_operands = 1, .max_operands = 1,
- *         .groups = {{"Options", greet_options}, {"Filters", filter_options, offsetof(struct greet_settings, filter)}},
+ *         .groups = {{"Options", greet_options, 0},
+ *                    {"Filters", filter_options, offsetof(struct greet_settings, filter)}},
  *         .settings_size = sizeof(struct greet_settings), .run = run_greet,
  *     };
  *
@@ -44,6 +45,7 @@ enum option_kind {
 };
 
 /* A list of these ends with {0}. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order in which a row reads best
 struct option_spec {
     const char *name;
     char letter;       /* 0 if it has none */
@@ -99,6 +101,7 @@ void options_release(const struct command *command, void *settings, struct invoc
 const char *option_choice(const struct option_spec *option, size_t index);
 
 /* Visits the groups of a command. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `group`
 #define command_each_group(group, command)                                                                             \
     for (const struct option_group *group = (command)->groups;                                                         \
          (group) < (command)->groups + COMMAND_MAX_GROUPS && (group)->options; (group)++)

@@ -39,7 +39,9 @@ extern const struct option_spec target_options[], sampling_options[], duration_o
 #define PROFILING_GROUPS(settings, member)                                                                             \
     {"Target (with none: every Ruby process, present and future)", target_options, offsetof(settings, member)},        \
         {"Sampling", sampling_options, offsetof(settings, member)},                                                    \
-        {NULL, duration_options, offsetof(settings, member)}
+    {                                                                                                                  \
+        NULL, duration_options, offsetof(settings, member)                                                             \
+    }
 
 struct profiling {
     struct session_options options; /* may be changed between prepare and start */

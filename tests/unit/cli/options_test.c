@@ -23,7 +23,7 @@ static const struct option_spec options[] = {
 };
 
 static const struct command command = {
-    .name = "try", .usage = "", .groups = {{"Options", options}}, .profiles = true, .reads_environment = true};
+    .name = "try", .usage = "", .groups = {{"Options", options, 0}}, .profiles = true, .reads_environment = true};
 
 static struct settings settings;
 static struct invocation call;

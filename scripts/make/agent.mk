@@ -1,0 +1,13 @@
+# Checks of the agent that take too long for CI, or that time something.
+RUN_LONG = PF2_BPF=$(PROGRAM) PF2_FIGURES=1 $(TEST_RUBY) -w tests/e2e/long/$(1)_test.rb
+
+.PHONY: test-soak test-collector test-quota
+
+test-soak: $(PROGRAM) ## run the agent for 20 minutes under churn, as root (SOAK_MINUTES=20)
+	$(Q)$(call RUN_LONG,soak)
+
+test-collector: $(PROGRAM) ## push to the OpenTelemetry Collector's own receiver, as root
+	$(Q)OTLP_SINK=$$(scripts/otlp-sink) && export OTLP_SINK && $(call RUN_LONG,collector)
+
+test-quota: $(PROGRAM) ## time a target's longest stall beside a throttled profiler, as root, on a quiet machine
+	$(Q)$(call RUN_LONG,quota)

@@ -1,0 +1,59 @@
+# frozen_string_literal: true
+
+require_relative "../support/helper"
+require_relative "../support/agents"
+
+# The OpenTelemetry Collector's own receiver decodes our pushes, and what it prints is what was recorded.
+class CollectorTest < E2E::Test
+  include E2E::Agents
+
+  # Protobuf's JSON leaves out whatever is zero.
+  def entry(dictionary, table, index) = dictionary.fetch("#{table}Table").fetch(index || 0)
+
+  def stack_of(dictionary, sample)
+    entry(dictionary, "stack", sample["stackIndex"]).fetch("locationIndices").flat_map do |location|
+      entry(dictionary, "location", location).fetch("lines").map do |line|
+        entry(dictionary, "string", entry(dictionary, "function", line["functionIndex"])["nameStrindex"])
+      end
+    end.reverse
+  end
+
+  # Rows of a type, a stack and its weight. Samples count periods.
+  def rows_of(request)
+    dictionary = request.fetch("dictionary")
+    request["resourceProfiles"].flat_map { _1["scopeProfiles"] }.flat_map { _1["profiles"] }.flat_map do |profile|
+      type = entry(dictionary, "string", profile.dig("sampleType", "typeStrindex"))
+      type, scale = type == "samples" ? ["cpu", profile["period"].to_i] : [type, 1]
+      profile["samples"].map { [type, stack_of(dictionary, _1), _1["values"].sum(&:to_i) * scale] }
+    end
+  end
+
+  def by_stack(rows) = rows.group_by(&:first).transform_values { _1.sum(&:last) }
+
+  def assert_same_stacks(metric, rows)
+    folded = Folded.parse(merged(tmp, "-f", "folded", "--metric", metric))
+    truth = by_stack(folded.map { |stack, weight| [stack.map { _1.sub(/_\[[jk]\]\z/, "") }, weight] })
+    got = by_stack(rows.select { _1.first == metric.tr("-", "_") }.map { _1.drop(1) })
+    note_figure(metric, "#{got.values.sum / 1000} us in #{got.size} stacks, for #{folded.total} in #{truth.size}")
+
+    refute_empty truth
+    (truth.keys | got.keys).each { assert_in_delta truth.fetch(_1, 0), got.fetch(_1, 0) / 1000.0, 2, _1.join(";") }
+  end
+
+  def test_the_receiver_prints_the_stacks_and_totals_of_the_recordings
+    address = TCPServer.open("127.0.0.1", 0) { "127.0.0.1:#{_1.addr[1]}" }
+    sink = start(ENV.fetch("OTLP_SINK"), address).tap { _1.wait_for(/^ready$/) }
+    workload = start_workload("collects")
+    agent = start_agent("-p", workload.pid, "-F", 199, "--dir", tmp, "--otlp", "http://#{address}", "--tag",
+                        "service_name=shop")
+    workload.tell.next_report
+    await_windows(agent)
+
+    refute_match(/dropped|answered/, agent.stop.stderr)
+    requests = sink.stdout.lines.grep(/\A\{/).map { JSON.parse(_1) }
+
+    assert_includes requests.first.dig("resourceProfiles", 0, "resource", "attributes"),
+                    { "key" => "service.name", "value" => { "stringValue" => "shop" } }
+    %w[cpu wall gvl-wait gvl-blame gc].each { assert_same_stacks(_1, requests.flat_map { |request| rows_of(request) }) }
+  end
+end

@@ -1,0 +1,77 @@
+# frozen_string_literal: true
+
+# Ways in which a launched command lives and ends. The first argument names one.
+module Launched
+  module_function
+
+  def work
+    Workload.spin(0.1)
+  end
+
+  def late_work
+    Workload.spin(0.1)
+  end
+
+  def exits
+    work
+    exit 3
+  end
+
+  def recurses(depth = 1010)
+    depth.zero? ? work : recurses(depth - 1)
+  end
+
+  def gets_killed
+    work
+    Process.kill("KILL", Process.pid)
+  end
+
+  # Counts the signals that come before the test's word, then shuts down with some work.
+  def counts_signals
+    signals = []
+    %w[INT TERM HUP USR1].each { |name| trap(name) { $stdout.write("got #{(signals << name).last}\n") } }
+    Workload.report(pid: Process.pid)
+    Workload.wait
+    late_work
+    Workload.report(signals: signals)
+    exit 5
+  end
+
+  def sleeps
+    work
+    Workload.report(pid: Process.pid)
+    sleep
+  end
+
+  def daemonises
+    Process.daemon(true, true)
+    Workload.wait
+    late_work
+  end
+
+  # One worker exits at once; the others work only after that.
+  def preforks
+    Process.wait(fork { work })
+    Workload.report(workers: Array.new(2) { fork { late_work } })
+    Process.waitall
+  end
+
+  def forks_and_execs
+    Workload.report(successes: 300.times.count { Process.wait2(fork { exec("true") }).last.success? })
+  end
+
+  def blocks_in_c
+    Workload.report(interrupted: Blocking.count_interruptions)
+  end
+
+  def loses_its_first_thread
+    Thread.new do
+      sleep 0.01 until File.read("/proc/#{Process.pid}/stat").include?(") Z ")
+      late_work
+      exit!(0)
+    end
+    Blocking.end_this_thread
+  end
+end
+
+Launched.public_send(ARGV.fetch(0))

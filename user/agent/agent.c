@@ -1,0 +1,286 @@
+#include "agent/agent.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/routes.h"
+#include "agent/tally.h"
+#include "base/log.h"
+#include "store/reader.h"
+#include "store/writer.h"
+
+#define FLUSH_PATIENCE (5 * NS_PER_S) /* Docker kills after ten */
+#define DISK_REST (60 * NS_PER_S)
+#define HEALTH_SLACK (30 * NS_PER_S)
+
+struct window {
+    struct store_writer *writer;
+    char *path; /* NULL if it is in memory */
+};
+
+struct agent {
+    struct agent_options options;
+    struct archive *archive;
+    struct pusher *pusher;
+    struct history *history;
+    struct http_server *server;
+    struct routes routes;
+
+    struct window window;
+    int64_t disk_rests_until;
+    bool is_unsaved; /* the user has been told that windows do not reach the disk */
+
+    pthread_mutex_t lock; /* over what the server's threads read: all below */
+    int64_t deadline;     /* 0 until the first session has started */
+    struct tally tally;
+    struct archive_stats archived;
+    uint64_t windows, unsaved_windows, lost_windows;
+    int64_t tick_period;
+};
+
+static double resident_bytes(void)
+{
+    FILE *file = fopen("/proc/self/statm", "re");
+    char line[128] = "";
+
+    if (file && !fgets(line, sizeof(line), file))
+        line[0] = '\0';
+    if (file)
+        fclose(file);
+    return strtod(line + strcspn(line, " "), NULL) * (double)sysconf(_SC_PAGESIZE);
+}
+
+static void write_metrics(void *context, struct strbuf *out)
+{
+    struct agent *agent = context;
+
+    pthread_mutex_lock(&agent->lock);
+    tally_write(&agent->tally, out);
+    if (agent->tick_period > 0)
+        prometheus_single(out, "pf2_tick_rate_hertz", "How often waiting threads and the GVL are being sampled.",
+                          (double)NS_PER_S / (double)agent->tick_period);
+    prometheus_single(out, "pf2_windows_total", "Windows that have ended.", (double)agent->windows);
+    prometheus_single(out, "pf2_lost_windows_total", "Windows that could not be read back or passed on.",
+                      (double)agent->lost_windows);
+    if (agent->archive) {
+        prometheus_single(out, "pf2_unsaved_windows_total", "Windows that did not reach the disk whole.",
+                          (double)agent->unsaved_windows);
+        prometheus_single(out, "pf2_recordings", "Recordings in the directory.", (double)agent->archived.files);
+        prometheus_single(out, "pf2_recordings_bytes", "Their size.", (double)agent->archived.bytes);
+    }
+    pthread_mutex_unlock(&agent->lock);
+
+    if (agent->pusher)
+        pusher_write_metrics(agent->pusher, out);
+    prometheus_single(out, "pf2_agent_cpu_seconds_total", "The agent's own CPU time.",
+                      (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_S);
+    prometheus_single(out, "pf2_agent_resident_memory_bytes", "The agent's own memory.", resident_bytes());
+    prometheus_family(out, "pf2_build_info", "The release of the agent.");
+    prometheus_series(out, "pf2_build_info", "version=\"" PF2_VERSION "\"", 1);
+}
+
+static bool is_healthy(void *context)
+{
+    struct agent *agent = context;
+
+    pthread_mutex_lock(&agent->lock);
+    bool is_punctual = agent->deadline > 0 && clock_now() < agent->deadline + HEALTH_SLACK;
+    pthread_mutex_unlock(&agent->lock);
+    return is_punctual;
+}
+
+static int open_sinks(struct agent *agent)
+{
+    const struct agent_options *options = &agent->options;
+
+    if (options->push.servers[PUSH_PYROSCOPE].url || options->push.servers[PUSH_OTLP].url)
+        TRY(pusher_start(&options->push, &agent->pusher));
+    if (options->directory)
+        TRY(archive_open(options->directory, options->keep, options->owner, options->group, &agent->archive));
+    if (!options->listen)
+        return 0;
+
+    TRY(history_new(&agent->history));
+    agent->routes = (struct routes){options->token, agent->history, write_metrics, is_healthy, agent};
+    /* Without a token, only the check of Host keeps a web page from reading profiles through its visitor's browser. */
+    struct http_server_options server = {options->listen, !options->token, routes_answer, &agent->routes};
+    TRY(http_server_start(&server, &agent->server));
+    log_info("listening on http://%s/", http_server_authority(agent->server));
+    if (!options->token && !http_server_is_loopback(agent->server))
+        log_warn("with --no-auth, anyone who can reach that address can read the profiles");
+    return 0;
+}
+
+int agent_new(const struct agent_options *options, struct agent **out)
+{
+    struct agent *agent = malloc(sizeof(*agent));
+    if (!agent)
+        return -ENOMEM;
+    *agent = (struct agent){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+    int result = open_sinks(agent);
+    if (result < 0)
+        agent_free(agent);
+    else
+        *out = agent;
+    return result;
+}
+
+static bool open_on_disk(struct agent *agent, struct window *window)
+{
+    if (clock_now() < agent->disk_rests_until || !archive_has_room(agent->archive))
+        return false;
+
+    window->path = archive_next_path(agent->archive);
+    if (window->path && store_create(window->path, agent->options.owner, agent->options.group, &window->writer) == 0)
+        return true;
+    agent->disk_rests_until = clock_now() + DISK_REST;
+    free(window->path);
+    window->path = NULL;
+    return false;
+}
+
+/* A full disk must not end the pushes and the metrics too. */
+static int open_window(struct agent *agent, struct window *window)
+{
+    *window = (struct window){0};
+    if (agent->archive) {
+        bool is_unsaved = !open_on_disk(agent, window);
+        if (is_unsaved && !agent->is_unsaved)
+            log_warn("%s is full or cannot be written: recordings are dropped until that changes\n"
+                     "  Free some space, or lower --keep.",
+                     agent->options.directory);
+        else if (!is_unsaved && agent->is_unsaved)
+            log_info("recordings are kept in %s again", agent->options.directory);
+        agent->is_unsaved = is_unsaved;
+    }
+    return window->writer ? 0 : store_create(NULL, 0, 0, &window->writer);
+}
+
+/* Gives a reader, or NULL. A recording whose disk failed still has what was committed before. */
+static struct store_reader *close_window(struct window *window, bool *has_disk_failed)
+{
+    struct store_reader *reader = NULL;
+
+    if (!window->path)
+        return store_open_writer(window->writer, &reader) == 0 ? reader : NULL;
+    *has_disk_failed = store_close(window->writer) < 0;
+    if (*has_disk_failed && access(window->path, F_OK) != 0)
+        return NULL;
+    return store_open(window->path, &reader) == 0 ? reader : NULL;
+}
+
+/* A host without Ruby would otherwise fill the directory with recordings of nothing. */
+static bool is_blank(const struct profile *profile)
+{
+    return profile->processes.count == 0 && profile->losses[LOSS_PROCESSES] == 0;
+}
+
+static void pass_on(struct agent *agent, struct window *window, int64_t end)
+{
+    bool has_disk_failed = false;
+    struct store_reader *reader = close_window(window, &has_disk_failed);
+    struct profile *profile = NULL;
+    bool is_whole = reader && profile_load(&reader, 1, NULL, &profile) == 0;
+
+    if (reader && agent->history)
+        history_add(agent->history, reader, end);
+    else if (reader)
+        store_reader_free(reader);
+    if (is_whole && agent->pusher)
+        is_whole = pusher_add(agent->pusher, profile) == 0;
+    if (window->path && profile && is_blank(profile))
+        archive_discard(agent->archive, window->path);
+    else if (window->path)
+        archive_keep(agent->archive, window->path);
+    if (agent->archive)
+        archive_prune(agent->archive);
+    if (has_disk_failed)
+        agent->disk_rests_until = clock_now() + DISK_REST;
+
+    pthread_mutex_lock(&agent->lock);
+    if (profile && agent->server && tally_add(&agent->tally, profile, end) < 0)
+        is_whole = false;
+    agent->windows++;
+    agent->lost_windows += !is_whole;
+    agent->unsaved_windows += has_disk_failed || !window->path;
+    if (agent->archive)
+        agent->archived = archive_get_stats(agent->archive);
+    pthread_mutex_unlock(&agent->lock);
+
+    if (profile)
+        profile_free(profile);
+    free(window->path);
+    *window = (struct window){0};
+}
+
+int agent_open_window(struct agent *agent, struct store_writer **writer)
+{
+    TRY(open_window(agent, &agent->window));
+    *writer = agent->window.writer;
+    return 0;
+}
+
+/* A window that a request ends early starts a new period, so that no stub of a window follows it. */
+static void schedule(struct agent *agent, struct session *session, int64_t start)
+{
+    struct session_status status;
+
+    session_get_status(session, &status);
+    pthread_mutex_lock(&agent->lock);
+    agent->deadline = start + agent->options.period;
+    agent->tick_period = status.tick_period;
+    pthread_mutex_unlock(&agent->lock);
+}
+
+void agent_started(struct agent *agent, struct session *session)
+{
+    schedule(agent, session, clock_now());
+}
+
+int64_t agent_deadline(const struct agent *agent)
+{
+    return agent->deadline;
+}
+
+int agent_wanted_fd(const struct agent *agent)
+{
+    return agent->history ? history_wanted_fd(agent->history) : -1;
+}
+
+int agent_rotate(struct agent *agent, struct session *session)
+{
+    struct window ended = agent->window, next;
+
+    TRY(open_window(agent, &next));
+    int64_t now = clock_now();
+    int result = session_rotate(session, next.writer);
+    agent->window = next;
+    schedule(agent, session, now);
+    pass_on(agent, &ended, now);
+    return result;
+}
+
+bool agent_close_window(struct agent *agent)
+{
+    pass_on(agent, &agent->window, clock_now());
+    return clock_now() < agent->disk_rests_until;
+}
+
+void agent_free(struct agent *agent)
+{
+    if (!agent)
+        return;
+    if (agent->history)
+        history_end(agent->history);
+    http_server_stop(agent->server);
+    pusher_stop(agent->pusher, FLUSH_PATIENCE);
+    if (agent->window.writer)
+        store_close(agent->window.writer);
+    free(agent->window.path);
+    history_free(agent->history);
+    archive_free(agent->archive);
+    tally_release(&agent->tally);
+    free(agent);
+}

@@ -1,0 +1,123 @@
+/* OTLP over HTTP, in protobuf. */
+#include "agent/push.h"
+#include "base/gzip.h"
+#include "push.pb-c.h"
+#include "write/otlp.h"
+
+/* Before gzip. The Collector takes 20 MiB by HTTP, but passes on only 4 by gRPC. */
+#define MAX_BYTES (4 << 20)
+#define FIRST_CUT_DEPTH 256
+#define LEAST_DEPTH 8
+
+struct batch {
+    const struct push_service *service;
+    struct push_queue *queue;
+    const uint32_t *members; /* the service's processes */
+    bool *flags;
+};
+
+/* Some of the members, some of the metrics. */
+struct share {
+    size_t first, count;
+    unsigned metrics;
+    size_t max_depth;
+};
+
+static int queue_compressed(struct push_queue *queue, const struct strbuf *message)
+{
+    struct strbuf packed = {0};
+    int result = gzip_bytes(message->data, message->length, &packed);
+
+    if (result == 0)
+        result = push_queue_add(queue, packed.data, packed.length);
+    strbuf_release(&packed);
+    return result;
+}
+
+/* Returns 1 if the share is too large, and may be made smaller. */
+static int try_share(const struct batch *batch, struct share share)
+{
+    const struct push_service *service = batch->service;
+    struct strbuf message = {0};
+    struct otlp_options options = {.metrics = share.metrics,
+                                   .processes = batch->flags,
+                                   .tags = service->labels,
+                                   .tag_count = service->label_count,
+                                   .max_depth = share.max_depth};
+
+    memset(batch->flags, 0, service->profile->processes.count * sizeof(bool));
+    for (size_t i = 0; i < share.count; i++)
+        batch->flags[batch->members[share.first + i]] = true;
+
+    int result = otlp_encode(service->profile, &options, &message);
+    if (result == 0)
+        result =
+            message.length > MAX_BYTES && share.max_depth != LEAST_DEPTH ? 1 : queue_compressed(batch->queue, &message);
+    strbuf_release(&message);
+    return result;
+}
+
+/* Splits by process, then by metric; only one metric of one process that is still too large has its stacks cut. */
+// NOLINTNEXTLINE(misc-no-recursion): each level halves something
+static int send_share(const struct batch *batch, struct share share)
+{
+    int result = try_share(batch, share);
+    struct share rest = share;
+
+    if (result <= 0)
+        return result;
+    if (share.count > 1) {
+        share.count /= 2;
+        rest.first += share.count;
+        rest.count -= share.count;
+    } else if (share.metrics & (share.metrics - 1)) {
+        rest.metrics &= share.metrics - 1;
+        share.metrics &= ~rest.metrics;
+    } else {
+        share.max_depth = share.max_depth ? share.max_depth / 2 : FIRST_CUT_DEPTH;
+        return send_share(batch, share);
+    }
+    TRY(send_share(batch, share));
+    return send_share(batch, rest);
+}
+
+static int encode(const struct push_service *service, struct push_queue *queue)
+{
+    size_t count = service->profile->processes.count;
+    uint32_t *members = calloc(count, sizeof(*members));
+    struct batch batch = {service, queue, members, calloc(count, sizeof(bool))};
+    struct share all = {.metrics = service->metrics};
+
+    for (uint32_t process = 0; members && process < count; process++)
+        if (service->processes[process])
+            members[all.count++] = process;
+
+    int result = members && batch.flags ? send_share(&batch, all) : -ENOMEM;
+    free(members);
+    free(batch.flags);
+    return result;
+}
+
+static enum push_verdict judge(const struct http_reply *reply)
+{
+    if (reply->status == 429 || (reply->status >= 502 && reply->status <= 504))
+        return VERDICT_BUSY;
+    if (reply->status >= 300)
+        return VERDICT_REFUSED;
+
+    Push__OtlpResponse *response =
+        push__otlp_response__unpack(NULL, reply->body.length, (const uint8_t *)strbuf_text(&reply->body));
+    bool has_rejected = response && response->partial_success && response->partial_success->rejected_profiles > 0;
+    push__otlp_response__free_unpacked(response, NULL);
+    return has_rejected ? VERDICT_REFUSED : VERDICT_TAKEN;
+}
+
+const struct push_protocol otlp_protocol = {
+    .name = "otlp",
+    .path = "/v1development/profiles",
+    .content_type = "application/x-protobuf",
+    .content_encoding = "gzip",
+    .label_names = {[LABEL_SERVICE] = "service.name"},
+    .judge = judge,
+    .encode = encode,
+};

@@ -1,0 +1,129 @@
+#include "cli/record_outputs.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "store/reader.h"
+
+#define RECORDING_ENDING ".pf2"
+#define EXPORT_MODE 0600
+#define MAX_NAMESAKES 1000
+
+static int refuse_ending(const char *path)
+{
+    struct strbuf endings = {0};
+
+    for (const struct format *format = formats; format->name; format++)
+        for (size_t i = 0; i < ARRAY_SIZE(format->endings) && format->endings[i]; i++)
+            strbuf_printf(&endings, " %s", format->endings[i]);
+    log_error("cannot tell a format from the name %s\n  End it in one of: " RECORDING_ENDING "%s", path,
+              strbuf_text(&endings));
+    strbuf_release(&endings);
+    return -EINVAL;
+}
+
+int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        const struct format *format = format_by_path(path);
+
+        if (format) {
+            TRY(vec_push(&outputs->exports, (struct export_file){.path = path, .format = format}));
+        } else if (strcmp(strrchr(path, '.') ?: "", RECORDING_ENDING) != 0) {
+            return refuse_ending(path);
+        } else if (outputs->recording) {
+            log_error("there are two recordings, %s and %s\n  Name one, and copy it afterwards.", outputs->recording,
+                      path);
+            return -EINVAL;
+        } else {
+            outputs->recording = path;
+        }
+    }
+    return 0;
+}
+
+/* Holds the name with an empty file, so that two profilers started in the same second each keep their recording. */
+static void take_default_name(struct record_outputs *outputs)
+{
+    char *name = outputs->default_name;
+    time_t now = time(NULL);
+    struct tm local;
+    size_t stem = strftime(name, sizeof(outputs->default_name), "pf2-%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    int fd = -1;
+
+    errno = EEXIST;
+    for (int number = 1; fd < 0 && errno == EEXIST && number < MAX_NAMESAKES; number++) {
+        if (number == 1)
+            snprintf(name + stem, sizeof(outputs->default_name) - stem, RECORDING_ENDING);
+        else
+            snprintf(name + stem, sizeof(outputs->default_name) - stem, "-%d" RECORDING_ENDING, number);
+        fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    }
+    if (fd >= 0) /* else the store will say why it cannot write here */
+        close(fd);
+    outputs->recording = name;
+}
+
+static int close_export(struct export_file *export, int error)
+{
+    export->is_open = false;
+    return outfile_finish(&export->file, error);
+}
+
+int record_outputs_open(struct record_outputs *outputs, const struct user *owner)
+{
+    vec_each(export, &outputs->exports) {
+        TRY(outfile_open(&export->file, export->path, EXPORT_MODE, owner->uid, owner->gid));
+        export->is_open = true;
+    }
+    if (!outputs->recording && outputs->exports.count == 0)
+        take_default_name(outputs);
+    return store_create(outputs->recording, owner->uid, owner->gid, &outputs->writer);
+}
+
+int record_outputs_close(struct record_outputs *outputs, struct profile **profile)
+{
+    struct store_writer *writer = outputs->writer;
+    struct store_reader *reader;
+
+    outputs->writer = NULL;
+    if (outputs->recording || !profile) {
+        TRY(store_close(writer));
+        return profile ? profile_load_files(&outputs->recording, 1, NULL, profile) : 0;
+    }
+    TRY(store_open_writer(writer, &reader));
+
+    int result = profile_load(&reader, 1, NULL, profile);
+    store_reader_free(reader);
+    return result;
+}
+
+int record_outputs_export(struct record_outputs *outputs, const struct profile *profile,
+                          const struct write_options *options)
+{
+    int first_error = 0;
+
+    vec_each(export, &outputs->exports) {
+        int result = close_export(export, format_write(export->format, profile, options, export->file.stream));
+        first_error = first_error ?: result;
+    }
+    return first_error;
+}
+
+void record_outputs_release(struct record_outputs *outputs)
+{
+    struct stat status;
+
+    if (outputs->writer)
+        store_close(outputs->writer);
+    if (*outputs->default_name && lstat(outputs->default_name, &status) == 0 && status.st_size == 0)
+        unlink(outputs->default_name);
+    vec_each(export, &outputs->exports)
+        if (export->is_open)
+            close_export(export, -ECANCELED);
+    vec_release(&outputs->exports);
+}

@@ -1,0 +1,37 @@
+/* The files that `record` writes: one recording, on disk or in memory, and any exports of it. */
+#pragma once
+
+#include "base/outfile.h"
+#include "cli/options.h"
+#include "proc/user.h"
+#include "store/writer.h"
+#include "write/format.h"
+
+struct export_file {
+    const char *path;
+    const struct format *format;
+    struct outfile file;
+    bool is_open;
+};
+
+struct record_outputs {
+    const char *recording; /* NULL if it lives in memory */
+    struct store_writer *writer;
+    VEC(struct export_file) exports;
+    char default_name[48];
+};
+
+/* Tells the formats by their endings. Returns -EINVAL for bad usage. */
+int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths);
+
+/* Checks that each file could be written, and makes the writer. No existing file changes before its first commit. */
+int record_outputs_open(struct record_outputs *outputs, const struct user *owner);
+
+/* Closes the writer. Unless `profile` is NULL, loads what it holds. */
+int record_outputs_close(struct record_outputs *outputs, struct profile **profile);
+
+/* Writes every export, even after one has failed. */
+int record_outputs_export(struct record_outputs *outputs, const struct profile *profile,
+                          const struct write_options *options);
+
+void record_outputs_release(struct record_outputs *outputs);
