@@ -21,7 +21,7 @@
 #define WALK_INLINE static __always_inline
 #define WALK_FUNCTION static __noinline __attribute__((unused))
 
-typedef struct task_struct walk_source;
+#define walk_source struct task_struct /* CO-RE would look for a typedef of that name in the kernel */
 
 /* Calls `step(index, context)` up to `count` times, until it returns 1. `context` must be on the stack. */
 #define walk_loop(count, step, context) bpf_loop(count, step, context, 0)

@@ -3,11 +3,7 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &report_command,
-    &annotate_command,
-    &diff_command,
-    NULL,
-    &record_command, &report_command, &dump_command, &agent_command, NULL,
+    &record_command, &report_command, &annotate_command, &diff_command, &dump_command, &agent_command, NULL,
 };
 
 const struct command *command_find(const char *name)

@@ -18,7 +18,7 @@ static int watch_threads(struct allocations *allocations, const struct programs 
     struct identity_vec threads = {0};
     int result = tasks_identify(programs, pid, &threads);
     for (size_t i = 0; result == 0 && i < threads.count; i++) {
-        for (size_t pool = 0; result == 0 && pool < MIN(vm->gc.pools, MAX_WATCHED_POOLS); pool++) {
+        for (size_t pool = 0; result == 0 && pool < vm->gc.pools && pool < MAX_WATCHED_POOLS; pool++) {
             uint64_t address = allocations->state->first_page_slot + pool * vm->layout.cache_stride;
             result = probes_set_watchpoint(probe, (pid_t)threads.items[i].tid, address, &allocations->events, &allocations->links);
         }

@@ -37,6 +37,7 @@ struct inspector {
     struct mapping_event_vec events;
     struct map candidates; /* by pid */
     struct map published;  /* when each pid was, for a short while */
+    struct map refused;    /* so that each is told once, however much more it maps */
     struct target_files files;
     struct identity_vec threads;
     struct publisher publisher;
@@ -62,9 +63,14 @@ static void refuse(struct inspector *inspector, pid_t pid, struct candidate *can
 {
     /* Without the capability we cannot tell which processes are Ruby, and would say so of every one. */
     bool is_blind = result == -EPERM && !strstr(reason, "libruby");
-    if (candidate->was_refused || (is_blind && inspector->has_told_of_privileges))
-        return;
+    const struct thread_identity *identity = &inspector->threads.items[0];
+    uint64_t key = hash_mix(hash_mix(identity->start_time + pid) + identity->exec_count);
     candidate->was_refused = true;
+    if (map_find(&inspector->refused, key) || (is_blind && inspector->has_told_of_privileges))
+        return;
+    if (inspector->refused.count >= MAX_PROCESSES)
+        map_clear(&inspector->refused);
+    map_insert(&inspector->refused, key);
     inspector->has_told_of_privileges |= is_blind;
     inspector->refusals++;
     log_warn("cannot profile process %d: %s", pid, reason);
@@ -282,6 +288,7 @@ void inspector_free(struct inspector *inspector)
         free(entry->pointer);
     map_release(&inspector->candidates);
     map_release(&inspector->published);
+    map_release(&inspector->refused);
     vec_release(&inspector->moved);
     vec_release(&inspector->events);
     vec_release(&inspector->threads);

@@ -83,7 +83,6 @@ int session_start(const struct session_options *options, struct store_writer *wr
         stop(session, false);
         return result;
     }
-    log_debug("sampling has begun");
     *out = session;
     return 0;
 }
