@@ -9,7 +9,8 @@
 #define MAX_OBJECTS_A_REFILL 8192
 
 /* How many objects this refill stands for: those made from the last page, or else those that fit in the new one. */
-static __always_inline __u64 objects_of_refill(const struct ruby_vm *vm, struct probe_state *state, __u64 pool, __u64 page)
+static __always_inline __u64 objects_of_refill(const struct ruby_vm *vm, struct probe_state *state, __u64 pool,
+                                               __u64 page)
 {
     const struct ruby_gc_layout *gc = &vm->gc;
     if (gc->pools > 1 && !gc->pool_stride) {
@@ -19,7 +20,8 @@ static __always_inline __u64 objects_of_refill(const struct ruby_vm *vm, struct 
     }
 
     __u64 count, *seen = &state->seen[ruby_bounded(pool, MAX_WATCHED_POOLS)];
-    if (bpf_probe_read_user(&count, sizeof(count), (const void *)(vm->objspace + gc->allocated + pool * gc->pool_stride)))
+    if (bpf_probe_read_user(&count, sizeof(count),
+                            (const void *)(vm->objspace + gc->allocated + pool * gc->pool_stride)))
         return 0;
     __u64 made = *seen ? count - *seen : 0;
     *seen = count;

@@ -51,7 +51,8 @@ static __always_inline void inherit(const struct process *parent, struct task_st
         return;
     }
 
-    struct fork_record record = {.header = header_for(RECORD_FORK, scratch->child.id), .pid = pid, .parent = parent->id};
+    struct fork_record record = {
+        .header = header_for(RECORD_FORK, scratch->child.id), .pid = pid, .parent = parent->id};
     struct ruby_reader reader = {NULL, &parent->vm, &scratch->object};
     ruby_read_gc(&reader, &scratch->gc, &record.gc);
     ruby_read_allocated(&reader, &scratch->gc, &record.gc);

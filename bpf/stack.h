@@ -71,7 +71,8 @@ static __always_inline bool stack_identify(struct ruby_walk *walk, int found)
     if (found == 0)
         ruby_describe_thread(&walk->reader, &scratch_of(walk)->thread, record);
     if (!(record->flags & SEEN_NAMED) && record->tid) {
-        long size = bpf_probe_read_kernel_str(record->name, sizeof(walk->reader.source->comm), walk->reader.source->comm);
+        long size =
+            bpf_probe_read_kernel_str(record->name, sizeof(walk->reader.source->comm), walk->reader.source->comm);
         record->name_length = size > 0 ? size - 1 : 0;
     }
     return found == 0;
@@ -80,7 +81,8 @@ static __always_inline bool stack_identify(struct ruby_walk *walk, int found)
 static __always_inline int stack_find_thread(struct ruby_walk *walk)
 {
     struct scratch *scratch = scratch_of(walk);
-    return ruby_find_thread(&walk->reader, &scratch->thread, scratch->ruby.ec, arch_thread_pointer(walk->reader.source));
+    return ruby_find_thread(&walk->reader, &scratch->thread, scratch->ruby.ec,
+                            arch_thread_pointer(walk->reader.source));
 }
 
 static __always_inline void stack_add_native(struct ruby_walk *walk)

@@ -78,8 +78,8 @@ static long parked_step(__u32 index, struct tick *tick)
     struct lock_scratch *locks = tick->locks;
     const struct ruby_reader *reader = &tick->walk.reader;
     __u64 thread = locks->record.threads[ruby_bounded(locks->record.waiter_count + index, 2ULL * LOCK_MAX_THREADS)];
-    if (locks->parked_count < LOCK_MAX_THREADS && ruby_read_word(reader, thread + reader->vm->layout.thread_native) == 0 &&
-        !reader->object->word)
+    if (locks->parked_count < LOCK_MAX_THREADS &&
+        ruby_read_word(reader, thread + reader->vm->layout.thread_native) == 0 && !reader->object->word)
         locks->parked[ruby_bounded(locks->parked_count++, LOCK_MAX_THREADS)] = thread;
     return 0;
 }
@@ -97,11 +97,13 @@ static __always_inline long report_lock(struct tick *tick, __u64 ractor)
     record->header = header_for(RECORD_LOCK, tick->walk.record->header.process);
     record->ractor = ractor;
     record->owner = ruby_lock_word(vm, lock, vm->layout.ractor_owner);
-    record->is_handing_over = vm->layout.ractor_is_running && !*ruby_lock_field(vm, lock, vm->layout.ractor_is_running, 1);
+    record->is_handing_over =
+        vm->layout.ractor_is_running && !*ruby_lock_field(vm, lock, vm->layout.ractor_is_running, 1);
 
     locks->listed = 0;
-    record->waiter_count = list_threads(tick, ractor + vm->layout.ractor_queue,
-                                        ruby_lock_word(vm, lock, vm->layout.ractor_queue), vm->layout.thread_queue_node);
+    record->waiter_count =
+        list_threads(tick, ractor + vm->layout.ractor_queue, ruby_lock_word(vm, lock, vm->layout.ractor_queue),
+                     vm->layout.thread_queue_node);
     record->member_count = 0;
     record->has_members = false;
     if (ruby_lock_runs_mn(vm, lock) && ruby_read_word(reader, ractor + vm->layout.ractor_threads) == 0) {
@@ -170,7 +172,8 @@ static __always_inline int find_task_thread(struct tick *tick)
     record->value = task->start_time;
     record->flags = (task->__state == TASK_RUNNING ? SEEN_RUNNABLE : 0) | (is_on_cpu(task) ? SEEN_ON_CPU : 0);
     int found = stack_find_thread(&tick->walk);
-    if (found == 0 && !ruby_thread_runs_on(&tick->walk.reader, &scratch_of(&tick->walk)->thread, arch_thread_pointer(task)))
+    if (found == 0 &&
+        !ruby_thread_runs_on(&tick->walk.reader, &scratch_of(&tick->walk)->thread, arch_thread_pointer(task)))
         return RUBY_ABSENT;
     return found;
 }
@@ -179,7 +182,8 @@ static __always_inline int find_parked_thread(struct tick *tick, __u32 index)
 {
     struct scratch *scratch = scratch_of(&tick->walk);
     stack_begin(tick->walk.record, SOURCE_TICK, 0);
-    return ruby_read_thread(&tick->walk.reader, &scratch->thread, tick->locks->parked[ruby_bounded(index, LOCK_MAX_THREADS)])
+    return ruby_read_thread(&tick->walk.reader, &scratch->thread,
+                            tick->locks->parked[ruby_bounded(index, LOCK_MAX_THREADS)])
                ?: ruby_read_ec(&tick->walk.reader, &scratch->thread, scratch->ruby.ec);
 }
 
@@ -196,7 +200,8 @@ static long thread_step(__u32 index, struct tick *tick)
         if (record->tid) {
             stack_add_native(&tick->walk);
             if (settings.kernel)
-                stack_took_kernel(record, bpf_get_task_stack(task, stack_kernel_room(record), KERNEL_MAX_FRAMES * 8, 0));
+                stack_took_kernel(record,
+                                  bpf_get_task_stack(task, stack_kernel_room(record), KERNEL_MAX_FRAMES * 8, 0));
         }
     }
     if (record->tid && (is_on_cpu(task) || switches_of(task) / 2 != switches / 2)) { /* it ran under our feet */
@@ -233,7 +238,8 @@ int on_tick(struct bpf_iter__task *context)
     }
 
     const struct process *process = task->mm ? process_at(state->tick.pid, task) : NULL;
-    struct task_mark *mark = process ? bpf_task_storage_get(&task_marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : NULL;
+    struct task_mark *mark =
+        process ? bpf_task_storage_get(&task_marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : NULL;
     if (!process)
         return 0;
     __u64 switches = switches_of(task);

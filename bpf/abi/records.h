@@ -83,9 +83,9 @@ struct frame_record {
     __s32 line, first_line;
     __u16 block_depth;
     bool has_pc;
-    bool is_singleton;    /* Class.method, not Class#method */
-    bool is_c_trace;      /* written in Ruby, but Ruby shows it as a C method */
-    bool internal_is_c;   /* and so it shows all whose path begins <internal: */
+    bool is_singleton;  /* Class.method, not Class#method */
+    bool is_c_trace;    /* written in Ruby, but Ruby shows it as a C method */
+    bool internal_is_c; /* and so it shows all whose path begins <internal: */
     struct text texts[FRAME_TEXTS];
     char bytes[(FRAME_TEXTS + 1) * TEXT_LIMIT];
 };
@@ -103,10 +103,10 @@ enum stack_record_flag {
     SEEN_TRUNCATED = 1 << 0,
     SEEN_UNREADABLE = 1 << 1, /* it may well be running Ruby, but that could not be read */
     SEEN_OWNS_GVL = 1 << 2,
-    SEEN_MN = 1 << 3,       /* an M:N thread: `tid` is its carrier of the moment, or 0 if it is parked */
+    SEEN_MN = 1 << 3, /* an M:N thread: `tid` is its carrier of the moment, or 0 if it is parked */
     SEEN_RUNNABLE = 1 << 4,
-    SEEN_ON_CPU = 1 << 5,   /* the tick cannot walk it: there are no frames */
-    SEEN_NAMED = 1 << 6,    /* `name` is Ruby's for the thread, not the kernel's */
+    SEEN_ON_CPU = 1 << 5, /* the tick cannot walk it: there are no frames */
+    SEEN_NAMED = 1 << 6,  /* `name` is Ruby's for the thread, not the kernel's */
 };
 
 struct stack_record {
@@ -143,8 +143,8 @@ struct lock_record {
 
 struct tick_end_record {
     struct record_header header;
-    __u64 since;     /* the process had not run until then */
-    bool is_whole;   /* every lock was read and sent */
+    __u64 since;   /* the process had not run until then */
+    bool is_whole; /* every lock was read and sent */
 };
 
 enum gvl_step {

@@ -36,9 +36,9 @@ struct ruby_layout {
 struct ruby_gc_layout {
     __u16 flags, count;
     __s16 info, minor, major, compactions; /* from `count`, as are the times */
-    __s16 mark_time, sweep_time; /* mark_time is the total, where Ruby keeps no more */
-    __u16 allocated, pool_stride; /* the count of objects: one in all, or with a stride one for each pool */
-    __u16 pools;                  /* sizes of object */
+    __s16 mark_time, sweep_time;           /* mark_time is the total, where Ruby keeps no more */
+    __u16 allocated, pool_stride;          /* the count of objects: one in all, or with a stride one for each pool */
+    __u16 pools;                           /* sizes of object */
 };
 
 enum ruby_slot_holds {

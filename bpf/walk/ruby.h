@@ -20,9 +20,9 @@ struct ruby_scratch {
     struct ruby_frame_scratch frame; /* first: see ruby_scratch_of */
     __u64 ec[RUBY_EC_LIMIT / 8];
     __u64 salt, young_epoch, old_epoch;
-    __u64 done, total;                /* frames */
-    __u64 window_start, window_size;  /* the part of the value stack that is in `window` */
-    __u64 env[3];                     /* method entry, parent, flags */
+    __u64 done, total;               /* frames */
+    __u64 window_start, window_size; /* the part of the value stack that is in `window` */
+    __u64 env[3];                    /* method entry, parent, flags */
     __u64 ep;
     __u64 found;
     struct ruby_place places[RUBY_CHUNK_FRAMES];
@@ -222,7 +222,8 @@ WALK_FUNCTION long ruby_name_step(__u32 index, void *context)
     record->header = walk->record->header;
     record->header.kind = RECORD_FRAME;
     record->key = *key;
-    __u64 size = ruby_bounded(scratch->frame.used, sizeof(record->bytes)) + __builtin_offsetof(struct frame_record, bytes);
+    __u64 size =
+        ruby_bounded(scratch->frame.used, sizeof(record->bytes)) + __builtin_offsetof(struct frame_record, bytes);
     bool is_old = scratch->frame.old_flags == walk->reader.vm->layout.old_flags;
     if (ruby_send(record, size) == 0)
         walk->names[ruby_bounded(*key, NAME_SLOTS)] = *key ^ (is_old ? scratch->old_epoch : scratch->young_epoch);
@@ -241,8 +242,8 @@ WALK_FUNCTION long ruby_chunk_step(__u32 index, void *context)
     if (count > RUBY_CHUNK_FRAMES)
         count = RUBY_CHUNK_FRAMES;
     __u64 size = ruby_bounded(count * frame_size - 1, (__u64)RUBY_CHUNK_FRAMES * RUBY_CFP_LIMIT) + 1;
-    if (!count || ruby_read(&walk->reader, scratch->control_frames, size,
-                            scratch->ec[RUBY_EC_CFP] + scratch->done * frame_size))
+    if (!count ||
+        ruby_read(&walk->reader, scratch->control_frames, size, scratch->ec[RUBY_EC_CFP] + scratch->done * frame_size))
         return 1;
     walk_loop(count, ruby_key_step, walk);
     walk_loop(count, ruby_name_step, walk);

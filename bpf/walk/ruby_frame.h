@@ -23,8 +23,8 @@ struct ruby_frame_scratch {
     __u64 definition[5];
     __u64 ranks[16];
     __u64 owner;
-    __u64 used;       /* of the record's bytes */
-    __u64 old_flags;  /* the flags that all objects behind the frame's key share */
+    __u64 used;      /* of the record's bytes */
+    __u64 old_flags; /* the flags that all objects behind the frame's key share */
     __s64 result;
     struct frame_record record;
 };
@@ -121,7 +121,8 @@ WALK_INLINE int ruby_read_body(const struct ruby_reader *reader, __u64 iseq)
 {
     struct ruby_frame_scratch *scratch = ruby_frame_scratch_of(reader);
     return ruby_read_typed(reader, iseq, RUBY_IMEMO_MASK, RUBY_IMEMO_ISEQ)
-               ?: ruby_read(reader, scratch->body, ruby_bounded(reader->vm->layout.body_parent / 8, RUBY_BODY_LIMIT / 8) * 8 + 8,
+               ?: ruby_read(reader, scratch->body,
+                            ruby_bounded(reader->vm->layout.body_parent / 8, RUBY_BODY_LIMIT / 8) * 8 + 8,
                             scratch->object.slot[RUBY_ISEQ_BODY]);
 }
 
@@ -216,8 +217,9 @@ WALK_INLINE int ruby_describe_frame(struct ruby_reader *reader, const struct rub
     struct ruby_frame_scratch *scratch = ruby_frame_scratch_of(reader);
     struct frame_record *record = &scratch->record;
 
-    __builtin_memset(&record->c_function, 0, __builtin_offsetof(struct frame_record, bytes) -
-                                                 __builtin_offsetof(struct frame_record, c_function));
+    __builtin_memset(&record->c_function, 0,
+                     __builtin_offsetof(struct frame_record, bytes) -
+                         __builtin_offsetof(struct frame_record, c_function));
     record->flags = place->flags;
     record->has_pc = place->pc != 0;
     record->internal_is_c = reader->vm->layout.internal_is_c_method != 0;

@@ -14,7 +14,7 @@
 #define FIELD(name, value) const unsigned long field_##name = (value);
 #define AT(name, type, member) FIELD(name, offsetof(type, member))
 #define SHARED(condition) _Static_assert(condition, "bpf/abi/ruby.h and bpf/walk take this for granted: " #condition);
-#define WORD(type, member, index) SHARED(offsetof(type, member) == (index) * 8)
+#define WORD(type, member, index) SHARED(offsetof(type, member) == (index)*8)
 
 typedef struct rb_iseq_constant_body body_t;
 

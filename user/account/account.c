@@ -59,7 +59,8 @@ static int take_sample(struct account *account, struct account_process *process,
         return 0;
     }
 
-    struct sample_event sample = {SAMPLE_ALLOC, 0, stack.id, stack.flags, (int64_t)record->header.time, (int64_t)record->value};
+    struct sample_event sample = {SAMPLE_ALLOC,          0, stack.id, stack.flags, (int64_t)record->header.time,
+                                  (int64_t)record->value};
     if (record->source == SOURCE_TIMER) {
         sample.kind = SAMPLE_CPU;
         sample.weight = account->recording.period;
@@ -86,7 +87,8 @@ static int take_stack(struct account *account, struct account_process *process, 
     return is_of_gc ? 0 : take_sample(account, process, thread, record);
 }
 
-static int take_code_map(struct account *account, struct account_process *process, const struct code_map_message *message)
+static int take_code_map(struct account *account, struct account_process *process,
+                         const struct code_map_message *message)
 {
     if (process)
         process->code_map = message->id;
@@ -153,14 +155,10 @@ static int take_of_process(struct account *account, struct account_process *proc
 static size_t needed_size(const struct record_header *header, size_t size)
 {
     static const size_t fixed[MESSAGE_KINDS] = {
-        [RECORD_FRAME] = offsetof(struct frame_record, bytes),
-        [RECORD_STACK] = offsetof(struct stack_record, words),
-        [RECORD_TICK_BEGIN] = sizeof(struct counters_record),
-        [RECORD_LOCK] = offsetof(struct lock_record, threads),
-        [RECORD_TICK_END] = sizeof(struct tick_end_record),
-        [RECORD_GVL] = sizeof(struct gvl_record),
-        [RECORD_PROBES_SPENT] = sizeof(struct probes_record),
-        [RECORD_FORK] = sizeof(struct fork_record),
+        [RECORD_FRAME] = offsetof(struct frame_record, bytes), [RECORD_STACK] = offsetof(struct stack_record, words),
+        [RECORD_TICK_BEGIN] = sizeof(struct counters_record),  [RECORD_LOCK] = offsetof(struct lock_record, threads),
+        [RECORD_TICK_END] = sizeof(struct tick_end_record),    [RECORD_GVL] = sizeof(struct gvl_record),
+        [RECORD_PROBES_SPENT] = sizeof(struct probes_record),  [RECORD_FORK] = sizeof(struct fork_record),
         [RECORD_THREAD_EXIT] = sizeof(struct task_record),
     };
     const struct stack_record *stack = (const void *)header;

@@ -246,8 +246,9 @@ void gc_flush(struct account *account, struct account_process *process, int64_t 
         return;
 
     if (!gc->owed.thread && process->threads.count)
-        gc->owed = (struct sample_event){SAMPLE_GC, threads_use(process->threads.items[0]), stacks_unknown(account).id,
-                                         STACK_UNRESOLVED, time, gc->owed.weight};
+        gc->owed = (struct sample_event){
+            SAMPLE_GC,      threads_use(process->threads.items[0]), stacks_unknown(account).id, STACK_UNRESOLVED, time,
+            gc->owed.weight};
     if (gc->owed.thread)
         store_add_sample(account->writer, &gc->owed);
     gc->owed.weight = 0;

@@ -118,10 +118,12 @@ static void store_long_wait(struct account *account, struct account_thread *thre
 
 int gvl_take_step(struct account *account, struct account_process *process, const struct gvl_record *record)
 {
-    static const enum gvl_role roles[] = {[GVL_READY] = ROLE_WAITS, [GVL_ACQUIRED] = ROLE_HOLDS, [GVL_RELEASED] = ROLE_NONE};
+    static const enum gvl_role roles[] = {
+        [GVL_READY] = ROLE_WAITS, [GVL_ACQUIRED] = ROLE_HOLDS, [GVL_RELEASED] = ROLE_NONE};
     if (!process->is_gvl_probed || record->step >= ARRAY_SIZE(roles))
         return 0;
-    if (record->step == GVL_RELEASED && !map_get(&process->by_address, record->thread)) /* the last act of one that ended */
+    if (record->step == GVL_RELEASED &&
+        !map_get(&process->by_address, record->thread)) /* the last act of one that ended */
         return 0;
     struct account_thread *thread = threads_at(account, process, record);
     if (!thread)
@@ -181,7 +183,7 @@ enum figure_method gvl_method(const struct account *account, const struct accoun
     if (!process->probed_ticks && !process->is_gvl_probed)
         return METHOD_SAMPLED;
     bool is_negligible = process->sampled_ticks <= MAX(NEGLIGIBLE_TICKS, process->probed_ticks / NEGLIGIBLE_PART) &&
-                         process->sampled_wait <= MAX(process->probed_wait / NEGLIGIBLE_PART,
-                                                      NEGLIGIBLE_TICKS * account->recording.period);
+                         process->sampled_wait <=
+                             MAX(process->probed_wait / NEGLIGIBLE_PART, NEGLIGIBLE_TICKS * account->recording.period);
     return is_negligible ? METHOD_PROBES : METHOD_MIXED;
 }

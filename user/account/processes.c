@@ -29,7 +29,8 @@ static void count_from(struct account_process *process, const struct gc_reading 
 int processes_add(struct account *account, const struct process_message *message)
 {
     struct description description = message->description;
-    struct account_process *process = add(account, message->header.process, message->pid, (int64_t)message->header.time);
+    struct account_process *process =
+        add(account, message->header.process, message->pid, (int64_t)message->header.time);
     if (!process) {
         description_release(&description);
         return -ENOMEM;
@@ -46,7 +47,8 @@ int processes_fork(struct account *account, const struct fork_record *record)
     const struct account_process *parent = map_get(&account->processes, record->parent);
     if (!parent || map_get(&account->processes, record->header.process))
         return 0;
-    struct account_process *process = add(account, record->header.process, (pid_t)record->pid, (int64_t)record->header.time);
+    struct account_process *process =
+        add(account, record->header.process, (pid_t)record->pid, (int64_t)record->header.time);
     if (!process)
         return -ENOMEM;
 
@@ -100,11 +102,14 @@ static void explain_gaps(struct account *account, const struct account_process *
 {
     const struct recording_event *recording = &account->recording;
     if (recording->has_gvl && !process->traits.has_gvl)
-        explain(account, process, "gvl", "This build's scheduler is not laid out as expected, so its GVL cannot be read.");
+        explain(account, process, "gvl",
+                "This build's scheduler is not laid out as expected, so its GVL cannot be read.");
     else if (recording->has_gvl && gvl_method(account, process) != METHOD_PROBES)
-        explain(account, process, "gvl_acquisitions", "Only probes count acquisitions of the GVL, and they did not run throughout.");
+        explain(account, process, "gvl_acquisitions",
+                "Only probes count acquisitions of the GVL, and they did not run throughout.");
     if (recording->has_gc && !process->traits.has_gc)
-        explain(account, process, "gc", "This build's garbage collector is not laid out as expected, so it cannot be read.");
+        explain(account, process, "gc",
+                "This build's garbage collector is not laid out as expected, so it cannot be read.");
     if (!process->traits.has_allocated)
         explain(account, process, "alloc", "This build's count of allocated objects is not where it was expected.");
 }
@@ -149,9 +154,10 @@ void processes_store(struct account *account, struct account_process *process, i
     event.container_id = description->cgroup.container_id;
     event.pod_uid = description->cgroup.pod_uid;
     event.systemd_unit = description->cgroup.systemd_unit;
-    event.allocated_objects = process->traits.has_allocated
-                                  ? (int64_t)(MAX(process->gc.allocated, process->gc.allocated_before) - process->gc.allocated_before)
-                                  : FIGURE_UNKNOWN;
+    event.allocated_objects =
+        process->traits.has_allocated
+            ? (int64_t)(MAX(process->gc.allocated, process->gc.allocated_before) - process->gc.allocated_before)
+            : FIGURE_UNKNOWN;
     event.gvl_method = gvl_method(account, process);
     event.gc_method = gc_method(account, process);
 

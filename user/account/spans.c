@@ -86,7 +86,8 @@ static void extend(struct account *account, struct account_thread *thread, int64
     pay(thread, thread->role, span);
 }
 
-void spans_advance(struct account *account, struct account_process *process, struct account_thread *thread, int64_t time)
+void spans_advance(struct account *account, struct account_process *process, struct account_thread *thread,
+                   int64_t time)
 {
     gvl_count(process, thread, time);
     extend(account, thread, time, false);

@@ -2,7 +2,11 @@
 #include "abi/ruby.h"
 #include "account/state.h"
 
-enum { PHASE_MARKING, PHASE_SWEEPING, PHASE_COMPACTING };
+enum {
+    PHASE_MARKING,
+    PHASE_SWEEPING,
+    PHASE_COMPACTING
+};
 
 void stacks_init(struct account *account)
 {

@@ -99,7 +99,7 @@ struct gc_state {
     uint64_t all_mark_samples, all_samples;
     int64_t all_mark, all_cpu;
 
-    struct gc_event trigger; /* a probe has seen this call, and the count has yet to rise */
+    struct gc_event trigger;  /* a probe has seen this call, and the count has yet to rise */
     struct sample_event owed; /* time for the next cycle whose stack is seen, and the last such stack */
     bool is_probed;
     uint32_t exact_cycles, sampled_cycles;
@@ -147,7 +147,8 @@ struct account {
 };
 
 /* stacks.c. With `ruby_only`, the stack that set off a collection. */
-int stacks_intern(struct account *account, const struct stack_record *record, bool ruby_only, struct known_stack *stack);
+int stacks_intern(struct account *account, const struct stack_record *record, bool ruby_only,
+                  struct known_stack *stack);
 struct known_stack stacks_unknown(struct account *account);
 void stacks_init(struct account *account);
 enum running stacks_running(const struct account_process *process, const struct stack_record *record);
@@ -179,7 +180,8 @@ int ticks_take_stack(struct account *account, struct account_process *process, c
 void ticks_end(struct account *account, struct account_process *process, const struct tick_end_record *record);
 
 /* spans.c */
-void spans_advance(struct account *account, struct account_process *process, struct account_thread *thread, int64_t time);
+void spans_advance(struct account *account, struct account_process *process, struct account_thread *thread,
+                   int64_t time);
 void spans_advance_all(struct account *account, struct account_process *process, int64_t time, bool is_tick);
 void spans_lend(struct account *account, struct account_thread *thread, enum running way, struct known_stack stack);
 void spans_settle(struct account *account, struct account_thread *thread, enum gvl_role role, struct known_stack stack);
@@ -192,7 +194,8 @@ void gvl_count(struct account_process *process, struct account_thread *thread, i
 void gvl_set_probed(struct account *account, struct account_process *process, bool is_probed, int64_t time);
 int gvl_take_step(struct account *account, struct account_process *process, const struct gvl_record *record);
 void gvl_take_wait_stack(struct account *account, struct account_thread *thread, struct known_stack stack);
-void gvl_cut_intervals(struct account *account, const struct account_process *process, struct account_thread *thread, int64_t time);
+void gvl_cut_intervals(struct account *account, const struct account_process *process, struct account_thread *thread,
+                       int64_t time);
 void gvl_forget(struct account *account, struct account_process *process, struct account_thread *thread, int64_t time);
 enum figure_method gvl_method(const struct account *account, const struct account_process *process);
 

@@ -16,7 +16,8 @@ bool features_has_capability(int capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 && (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
 /* An old kernel may have all that we need backported, so this is asked only after something has failed. */
@@ -99,7 +100,8 @@ int features_explain_perf(int error)
                   "  Run with sudo, or set: sysctl kernel.perf_event_paranoid=2",
                   paranoid);
     else if (is_denied)
-        log_error("cannot open perf events: %s\n  In a container, let seccomp allow perf_event_open.", strerror(-error));
+        log_error("cannot open perf events: %s\n  In a container, let seccomp allow perf_event_open.",
+                  strerror(-error));
     else
         log_error("cannot open perf events: %s\n  They need CONFIG_PERF_EVENTS, and two descriptors for each CPU.",
                   strerror(-error));

@@ -57,8 +57,7 @@ static struct pf2_bpf *open_object(const struct settings *settings)
     bpf_map__set_max_entries(object->maps.scratches, settings->cpu_count + 1);
 
     struct bpf_program *program;
-    bpf_object__for_each_program(program, object->obj)
-        bpf_program__set_autoload(program, false);
+    bpf_object__for_each_program(program, object->obj) bpf_program__set_autoload(program, false);
     return object;
 }
 
@@ -67,7 +66,8 @@ static int load_object(struct pf2_bpf *object)
     TRY(pf2_bpf__load(object));
 
     struct bpf_program *program;
-    bpf_object__for_each_program(program, object->obj) {
+    bpf_object__for_each_program(program, object->obj)
+    {
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof(info);
         if (bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
@@ -138,7 +138,8 @@ static int load_probes(struct pf2_bpf *probes, const struct pf2_bpf *core, bool 
 {
     /* The scratches stay apart, since the timer can interrupt a probe. */
     struct bpf_map *map;
-    bpf_object__for_each_map(map, probes->obj) {
+    bpf_object__for_each_map(map, probes->obj)
+    {
         if (!bpf_map__is_internal(map) && map != probes->maps.scratches)
             TRY(bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(core->obj, bpf_map__name(map))));
     }
@@ -180,8 +181,8 @@ void programs_free(struct programs *programs)
 int programs_fd(const struct programs *programs, enum program_name name)
 {
     static const char *const names[] = {
-        [PROGRAM_TIMER] = "on_timer",         [PROGRAM_TICK] = "on_tick",
-        [PROGRAM_IDENTIFY] = "identify",      [PROGRAM_GVL_READY] = "on_gvl_ready",
+        [PROGRAM_TIMER] = "on_timer",           [PROGRAM_TICK] = "on_tick",
+        [PROGRAM_IDENTIFY] = "identify",        [PROGRAM_GVL_READY] = "on_gvl_ready",
         [PROGRAM_GVL_SWITCH] = "on_gvl_switch", [PROGRAM_GC] = "on_gc",
         [PROGRAM_REFILL] = "on_refill",
     };
@@ -237,19 +238,22 @@ int programs_remove(const struct programs *programs, pid_t pid)
 /* In batches, because a walk key by key starts over whenever the key that it stands on is removed. */
 int programs_list(const struct programs *programs, struct listed_vec *listed)
 {
-    enum { BATCH = 64 };
+    enum {
+        BATCH = 64
+    };
     pid_t pids[BATCH];
     struct process processes[BATCH];
     uint32_t position;
 
     for (void *from = NULL;; from = &position) {
         uint32_t count = BATCH;
-        int result =
-            bpf_map_lookup_batch(bpf_map__fd(programs->core->maps.processes), from, &position, pids, processes, &count, NULL);
+        int result = bpf_map_lookup_batch(bpf_map__fd(programs->core->maps.processes), from, &position, pids, processes,
+                                          &count, NULL);
         if (result < 0 && result != -ENOENT)
             return result;
         for (uint32_t i = 0; i < count; i++)
-            TRY(vec_push(listed, (struct listed_process){pids[i], processes[i].id, processes[i].parent, processes[i].code_map}));
+            TRY(vec_push(
+                listed, (struct listed_process){pids[i], processes[i].id, processes[i].parent, processes[i].code_map}));
         if (result == -ENOENT)
             return 0;
     }

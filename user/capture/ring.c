@@ -19,8 +19,9 @@ static int pass_on(void *context, void *record, size_t size)
     return 0;
 }
 
-int ring_open(const struct programs *programs, void (*take)(void *context, const struct record_header *record, size_t size),
-              void *context, struct ring **out)
+int ring_open(const struct programs *programs,
+              void (*take)(void *context, const struct record_header *record, size_t size), void *context,
+              struct ring **out)
 {
     struct ring *ring = calloc(1, sizeof(*ring));
     if (!ring)

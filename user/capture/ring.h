@@ -6,8 +6,9 @@
 struct ring;
 
 /* `take` gets each record, at least a header long, and must not keep it. */
-int ring_open(const struct programs *programs, void (*take)(void *context, const struct record_header *record, size_t size),
-              void *context, struct ring **out);
+int ring_open(const struct programs *programs,
+              void (*take)(void *context, const struct record_header *record, size_t size), void *context,
+              struct ring **out);
 
 /* Polls readable when BPF has asked for a drain: the ring is filling, or a process has come or gone. */
 int ring_fd(const struct ring *ring);

@@ -14,7 +14,9 @@ static int open_iterator(const struct programs *programs, enum program_name name
 
 static int read_identities(int fd, struct identity_vec *threads)
 {
-    enum { BATCH = 64 };
+    enum {
+        BATCH = 64
+    };
     while (threads->count < MAX_IDENTIFIED) {
         TRY(vec_reserve(threads, threads->count + BATCH));
         ssize_t got = read(fd, threads->items + threads->count, BATCH * sizeof(*threads->items));

@@ -50,7 +50,8 @@ static int add_returns(struct elf_file *file, const struct ruby_build *build, en
         return -ENOMEM;
 
     int result = 0;
-    size_t size = elf_file_read(file, symbol.address, code, symbol.size) == 0 ? symbol.size : 0, limit = sites->count + MAX_SITES;
+    size_t size = elf_file_read(file, symbol.address, code, symbol.size) == 0 ? symbol.size : 0,
+           limit = sites->count + MAX_SITES;
     for (size_t at = 0; result == 0 && at < size && sites->count < limit; at++) {
         if (is_return(build, code, at))
             result = add_site(file, kind, symbol.address + at, sites);
@@ -84,10 +85,12 @@ int ruby_probe_sites(struct elf_file *file, const struct ruby_build *build, stru
 
     size_t gvl_count = sites->count;
     if (result != -ENOMEM)
-        result = add_entry(file, SITE_GC_BEGIN, "gc_start", sites) ?: add_returns(file, build, SITE_GC_END, "gc_start", sites);
+        result = add_entry(file, SITE_GC_BEGIN, "gc_start", sites)
+                     ?: add_returns(file, build, SITE_GC_END, "gc_start", sites);
     if (result == -ENOENT) {
         sites->count = gvl_count;
-        result = add_usdt(file, SITE_GC_BEGIN, "gc__mark__begin", sites) ?: add_usdt(file, SITE_GC_END, "gc__mark__end", sites);
+        result = add_usdt(file, SITE_GC_BEGIN, "gc__mark__begin", sites)
+                     ?: add_usdt(file, SITE_GC_END, "gc__mark__end", sites);
     }
     if (result < 0) {
         sites->no_gc = "this build has neither the collector's symbols nor USDT probes";

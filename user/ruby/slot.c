@@ -108,7 +108,8 @@ bool ruby_find_slot(struct ruby_live *live, const struct ruby_search *search)
 
     /* The main thread's task is the surest, and need not be the first. */
     for (size_t i = 0; i < search->thread_count; i++) {
-        if (search->thread_pointers[i] - pthread < PTHREAD_SIZE && search_task(live, search, search->thread_pointers[i]))
+        if (search->thread_pointers[i] - pthread < PTHREAD_SIZE &&
+            search_task(live, search, search->thread_pointers[i]))
             return true;
     }
     for (size_t i = 0; i < MIN(search->thread_count, MAX_THREADS_TRIED); i++) {

@@ -190,7 +190,8 @@ static int choose_layout(const struct ruby_search *search, const struct data *da
 {
     enum ruby_platform platform = search->build->is_arm64 ? RUBY_ON_ARM64 : RUBY_ON_X86_64;
     const struct ruby_layout *candidates[RUBY_MAX_CANDIDATES];
-    size_t count = ruby_layout_candidates(search->build->version, search->is_musl ? RUBY_ON_MUSL : platform, candidates);
+    size_t count =
+        ruby_layout_candidates(search->build->version, search->is_musl ? RUBY_ON_MUSL : platform, candidates);
     int result = -ENOTSUP, best_score = -1;
 
     for (size_t i = 0; i < count && best_score < 3 && result != -EAGAIN; i++) {

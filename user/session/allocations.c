@@ -20,7 +20,8 @@ static int watch_threads(struct allocations *allocations, const struct programs 
     for (size_t i = 0; result == 0 && i < threads.count; i++) {
         for (size_t pool = 0; result == 0 && pool < vm->gc.pools && pool < MAX_WATCHED_POOLS; pool++) {
             uint64_t address = allocations->state->first_page_slot + pool * vm->layout.cache_stride;
-            result = probes_set_watchpoint(probe, (pid_t)threads.items[i].tid, address, &allocations->events, &allocations->links);
+            result = probes_set_watchpoint(probe, (pid_t)threads.items[i].tid, address, &allocations->events,
+                                           &allocations->links);
         }
         /* It has ended, or has just been started by a thread that had its watchpoints already. */
         if (result == -ESRCH || (result == -ENOSPC && i > 0))
@@ -30,8 +31,8 @@ static int watch_threads(struct allocations *allocations, const struct programs 
     return result;
 }
 
-const char *allocations_begin(struct allocations *allocations, const struct programs *programs, const struct probe *probe,
-                              pid_t pid, const struct ruby_vm *vm)
+const char *allocations_begin(struct allocations *allocations, const struct programs *programs,
+                              const struct probe *probe, pid_t pid, const struct ruby_vm *vm)
 {
     struct probe_state *state = allocations->state;
     if (!vm->layout.ractor_cache)
@@ -44,7 +45,8 @@ const char *allocations_begin(struct allocations *allocations, const struct prog
     state->on_percent = 100;
     int result = watch_threads(allocations, programs, probe, pid, vm);
     if (result < 0)
-        return result == -ENOSPC ? "its hardware watchpoints are in use" : "the kernel gives it no hardware watchpoints";
+        return result == -ENOSPC ? "its hardware watchpoints are in use"
+                                 : "the kernel gives it no hardware watchpoints";
     allocations->is_on = true;
     allocations->random = allocations->since = clock_now();
     allocations->due = allocations->since + CYCLE;

@@ -15,7 +15,7 @@
 
 #define FIRST_RETRY (500 * NS_PER_US)
 #define LAST_RETRY (5 * NS_PER_S)
-#define BOOT_TIME (3 * NS_PER_S) /* a VM that does not validate by then never will */
+#define BOOT_TIME (3 * NS_PER_S)  /* a VM that does not validate by then never will */
 #define JIT_REST (20 * NS_PER_MS) /* a JIT compiler announces thousands of mappings a second */
 
 struct candidate {
@@ -182,7 +182,8 @@ static bool take_events(struct inspector *inspector)
 
     bool is_chatter = inspector->events.count > 0;
     vec_each(event, &inspector->events) {
-        bool needs_a_look = event->parent ? child_needs_a_look(inspector, event) : mapping_needs_a_look(inspector, event);
+        bool needs_a_look =
+            event->parent ? child_needs_a_look(inspector, event) : mapping_needs_a_look(inspector, event);
         if (needs_a_look)
             consider(inspector, event->pid, event->time, !event->parent);
         is_chatter &= !needs_a_look && !event->parent && !event->inode;
@@ -205,7 +206,8 @@ static void *run(void *context)
         int64_t next_sweep = publisher_sweep(&inspector->publisher, now);
 
         struct pollfd fds[] = {{inspector->wakeup, POLLIN, 0}, {mapping_watch_fd(inspector->watch), POLLIN, 0}};
-        struct timespec timeout = clock_timespec(MAX(MIN(MIN(next, next_sweep) - now, rests ? JIT_REST : INT64_MAX), 0));
+        struct timespec timeout =
+            clock_timespec(MAX(MIN(MIN(next, next_sweep) - now, rests ? JIT_REST : INT64_MAX), 0));
         eventfd_t count;
         if (ppoll(fds, rests ? 1 : 2, &timeout, NULL) > 0 && fds[0].revents)
             eventfd_read(inspector->wakeup, &count);

@@ -37,7 +37,8 @@ static void tell(struct pace *pace, struct session *session, bool is_throttled)
         return;
 
     pace->slowest_told = pace->period;
-    queue_put_note(&session->queue, 0, "tick", "The tick slowed to as little as %.0f Hz, %s; its weights stay true.", rate,
+    queue_put_note(&session->queue, 0, "tick", "The tick slowed to as little as %.0f Hz, %s; its weights stay true.",
+                   rate,
                    pace->was_throttled ? "because a CPU quota throttled the profiler" : "to stay under 2% of a core");
 }
 

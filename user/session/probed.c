@@ -49,7 +49,8 @@ static int set_uprobes(struct probed *probed, struct session *session, const str
 static void explain(const struct probed *probed, struct session *session, enum probe_set set, const char *reason)
 {
     if (set == PROBE_SET_GVL)
-        queue_put_note(&session->queue, probed->id, "gvl_acquisitions", "Only probes count acquisitions of the GVL, and %s.", reason);
+        queue_put_note(&session->queue, probed->id, "gvl_acquisitions",
+                       "Only probes count acquisitions of the GVL, and %s.", reason);
     if (session->options.probes == PROBES_ALWAYS)
         log_warn("process %d gets no %s probes: %s\n  Sampling gives its figures.", probed->pid,
                  set == PROBE_SET_GVL ? "GVL" : "GC", reason);

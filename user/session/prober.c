@@ -61,8 +61,8 @@ static void attach(struct prober *prober, const struct job *job)
     struct probed *probed = find(prober, 0, is_forced ? MAX_PROBED_PROCESSES : MAX_PROBED_BY_DEFAULT);
     if (!probed) {
         if (options->alloc)
-            queue_put_note(&prober->session->queue, job->id, "alloc", "Allocations are sampled in at most %d processes.",
-                           MAX_PROBED_PROCESSES);
+            queue_put_note(&prober->session->queue, job->id, "alloc",
+                           "Allocations are sampled in at most %d processes.", MAX_PROBED_PROCESSES);
         return;
     }
 
@@ -82,8 +82,9 @@ static void do_job(struct prober *prober, const struct job *job)
         log_debug("the %s probes of process %d cost too much", job->set == PROBE_SET_GVL ? "GVL" : "GC", probed->pid);
         perf_close(&probed->fds[job->set]);
         if (job->set == PROBE_SET_GVL)
-            queue_put_note(&prober->session->queue, job->id, "gvl_acquisitions",
-                           "Only probes count acquisitions of the GVL, and they were removed when they cost over 0.5%%.");
+            queue_put_note(
+                &prober->session->queue, job->id, "gvl_acquisitions",
+                "Only probes count acquisitions of the GVL, and they were removed when they cost over 0.5%%.");
     }
     if (probed && (job->kind == JOB_DETACH || probed_is_empty(probed)))
         probed_release(probed, prober->session);

@@ -21,7 +21,8 @@ int publisher_init(struct publisher *publisher, struct session *session)
     *publisher = (struct publisher){.session = session, .modules = module_cache_new(), .next_id = 1};
     if (!publisher->modules)
         return -ENOMEM;
-    return session->options.no_native ? 0 : unwind_publisher_new(programs_object(session->programs), &publisher->unwind);
+    return session->options.no_native ? 0
+                                      : unwind_publisher_new(programs_object(session->programs), &publisher->unwind);
 }
 
 static void withdraw(struct publisher *publisher, struct published *published)
@@ -67,7 +68,8 @@ static int publish_code(struct publisher *publisher, pid_t reader, const struct 
 
 static void announce_code(struct publisher *publisher, uint32_t process, struct code_map *map)
 {
-    struct code_map_message message = {{.kind = MESSAGE_CODE_MAP, .process = process}, code_map_ref(map), code_map_id(map)};
+    struct code_map_message message = {
+        {.kind = MESSAGE_CODE_MAP, .process = process}, code_map_ref(map), code_map_id(map)};
     queue_put(&publisher->session->queue, &message.header, sizeof(message));
 }
 
@@ -197,7 +199,8 @@ static void withdraw_unused(struct publisher *publisher)
 
 int64_t publisher_sweep(struct publisher *publisher, int64_t now)
 {
-    int64_t period = publisher->code_maps.count > publisher->in_use + SPARE_CODE_MAPS ? HURRIED_SWEEP_PERIOD : SWEEP_PERIOD;
+    int64_t period =
+        publisher->code_maps.count > publisher->in_use + SPARE_CODE_MAPS ? HURRIED_SWEEP_PERIOD : SWEEP_PERIOD;
     if (now - publisher->swept < period)
         return publisher->swept + period;
 

@@ -33,8 +33,8 @@ struct pump {
     struct map processes; /* by id */
     struct pace pace;
     uint64_t rounds;
-    uint64_t counters[COUNTERS];     /* as last passed on */
-    uint64_t dropped[LOSS_KINDS];    /* for want of room in the queue, and not yet passed on */
+    uint64_t counters[COUNTERS];  /* as last passed on */
+    uint64_t dropped[LOSS_KINDS]; /* for want of room in the queue, and not yet passed on */
     bool has_unfollowed;
 };
 
@@ -147,14 +147,16 @@ static void catch_up(struct pump *pump)
     ring_drain(pump->ring);
 
     vec_each(process, &listed) {
-        struct fork_record record = {{RECORD_FORK, process->id, clock_now()}, .pid = process->pid, .parent = process->parent};
+        struct fork_record record = {
+            {RECORD_FORK, process->id, clock_now()}, .pid = process->pid, .parent = process->parent};
         if (process->parent && !map_find(&pump->processes, process->id))
             take(pump, &record.header, sizeof(record));
     }
     map_each(entry, &pump->processes) {
         const struct watched *watched = entry->pointer;
         struct process process;
-        bool is_there = programs_find(pump->session->programs, watched->pid, &process) == 0 && process.id == watched->id;
+        bool is_there =
+            programs_find(pump->session->programs, watched->pid, &process) == 0 && process.id == watched->id;
         if (result == 0 && !is_there && (watched->id % 2 == 0 || clock_now() - watched->born > NS_PER_S))
             result = vec_push(&gone, watched->id);
     }

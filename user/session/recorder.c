@@ -9,7 +9,9 @@
 /* Just under a second, since the clock comes in steps. */
 #define COMMIT_PERIOD (950 * NS_PER_MS)
 
-enum { MESSAGE_FINISH = MESSAGE_KINDS };
+enum {
+    MESSAGE_FINISH = MESSAGE_KINDS
+};
 
 struct recorder {
     struct session *session;

@@ -67,8 +67,9 @@ static int follow_all(const struct programs *programs, const struct session_opti
     for (size_t i = 0; i < options->pid_count; i++) {
         pid_t pid = follow(programs, options->pids[i], threads);
         if (pid == -ESRCH)
-            log_error("there is no process with pid %d\n  Check it with ps. In a container, give the pid as seen there.",
-                      options->pids[i]);
+            log_error(
+                "there is no process with pid %d\n  Check it with ps. In a container, give the pid as seen there.",
+                options->pids[i]);
         else if (pid < 0)
             features_explain_load(pid);
         TRY(pid);

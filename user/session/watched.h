@@ -10,7 +10,7 @@ struct watched {
     clockid_t clock;
     int tick_fd; /* opened at the first tick */
     int64_t cpu, first_cpu;
-    int64_t checked;     /* when `cpu` was read */
+    int64_t checked; /* when `cpu` was read */
     unsigned idle_checks;
     bool must_tick;
     bool was_offered_probes;

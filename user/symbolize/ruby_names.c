@@ -178,7 +178,8 @@ int ruby_names_define(struct ruby_names *names, const struct frame_record *recor
 {
     if (size < offsetof(struct frame_record, bytes) || size > sizeof(*record) || !(record->key & KEY_NAMED))
         return -EBADMSG;
-    struct name *name = make_name(names, &(struct definition){record, size - offsetof(struct frame_record, bytes), files});
+    struct name *name =
+        make_name(names, &(struct definition){record, size - offsetof(struct frame_record, bytes), files});
     if (!name)
         return -ENOMEM;
 

@@ -27,7 +27,8 @@ void target_files_release(struct target_files *files)
 static int examine(struct target_files *files, pid_t pid, const struct mapping *mapping, struct target *target,
                    uint64_t *bias)
 {
-    if (!mapping->executable || !mapping->inode || target_files_is_other(files, mapping->inode, basename(mapping->path)))
+    if (!mapping->executable || !mapping->inode ||
+        target_files_is_other(files, mapping->inode, basename(mapping->path)))
         return -ENOEXEC;
     int fd = maps_open_file(pid, mapping);
     TRY(fd);
