@@ -61,7 +61,7 @@ class SoakTest < E2E::Test
   def test_memory_descriptors_and_map_entries_are_flat_and_nothing_is_left
     within = pid_namespace
     servers = [serve(E2E::PyroscopeMock.new), serve(E2E::PushServer.new)]
-    start_workload("churn", within:, ruby: Rubies["conda-3.4"])
+    start_workload("restless", within:, ruby: Rubies["conda-3.4"])
     agent = start_agent("--period", "2s", "--dir", tmp, "--keep", "3M", "--pyroscope", servers[0].url,
                         "--otlp", servers[1].url, within:)
     looks = watch(agent, servers)

@@ -1,22 +1,58 @@
 # frozen_string_literal: true
 
-# A server that never settles: one worker evaluates new code for ever, and two others are replaced every few seconds.
-# It uses about a tenth of a core.
-require "rbconfig"
+# Classes and methods that are made, run for a moment and dropped, so that their memory is soon another's.
+# churn.rb compact|fork COUNT SECONDS: each generation runs in this process, with GC between, or in a child.
 
-def evaluate(number)
-  klass = Object.const_set("Churn#{Process.pid}x#{number}", Class.new)
-  klass.class_eval("def method_#{number}; Workload.spin(0.003); Array.new(500) { +'' }; end # def method_1; ...; end",
-                   __FILE__, __LINE__ - 1)
-  Thread.new { klass.new.public_send("method_#{number}") }.join
-  Object.send(:remove_const, klass.name)
-  sleep 0.1
+# Spells a number in frames that never go away, lowest bit first. Each stack thus says which generation it should name.
+module Trail
+  BITS = 10
+
+  def self.spell(number, left = BITS, &block)
+    return yield if left.zero?
+
+    number.odd? ? one(number, left, &block) : zero(number, left, &block)
+  end
+
+  def self.zero(number, left, &block)
+    spell(number >> 1, left - 1, &block)
+  end
+
+  def self.one(number, left, &block)
+    spell(number >> 1, left - 1, &block)
+  end
 end
 
+# Returns the CPU seconds of its method.
+def generation(number, seconds)
+  source = "class Gen#{number}; def work_#{number}(seconds) Workload.spin(seconds) end end"
+  eval(source, TOPLEVEL_BINDING, "gen#{number}.rb", number + 1) # rubocop:disable Security/Eval
+  object = Object.const_get("Gen#{number}").new
+  Workload.cpu_time_of { Trail.spell(number) { object.send("work_#{number}", seconds) } }
+ensure
+  Object.send(:remove_const, "Gen#{number}").remove_method("work_#{number}")
+end
+
+def in_this_process(number, seconds)
+  GC.start(full_mark: false) if (number % 3).zero?
+  GC.compact if (number % 20).zero?
+  generation(number, seconds)
+end
+
+# Returns all the CPU seconds of the child.
+def in_a_child(number, seconds)
+  reader, writer = IO.pipe
+  pid = fork do
+    generation(number, seconds)
+    writer.write(Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID))
+    exit!(0)
+  end
+  writer.close
+  Process.wait(pid)
+  Float(reader.read).tap { reader.close }
+end
+
+runner = method(ARGV[0] == "fork" ? :in_a_child : :in_this_process)
 Workload.ready
-fork { 1.step { |number| evaluate(number) } }
-loop do
-  fork { 20.times { |number| evaluate(number) } }
-  fork { 30.times { |number| evaluate(number) } && exec(RbConfig.ruby, "--disable-gems", "-e", "sleep 0.2") }
-  2.times { Process.wait }
-end
+Workload.wait
+Workload.report(cpu_s: Array.new(Integer(ARGV[1])) { |number| runner.call(number, Float(ARGV[2])) }.sum)
+Workload.wait
