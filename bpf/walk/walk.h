@@ -19,7 +19,8 @@
 #include <bpf/bpf_helpers.h>
 
 #define WALK_INLINE static __always_inline
-#define WALK_FUNCTION static __noinline __attribute__((unused))
+/* Without `used`, clang drops a result that no caller reads, and the verifier may refuse what is left in its place. */
+#define WALK_FUNCTION static __noinline __attribute__((used))
 
 #define walk_source struct task_struct /* CO-RE would look for a typedef of that name in the kernel */
 
