@@ -8,6 +8,7 @@
 #include "stack.h"
 
 #define TASK_RUNNING 0
+#define TASK_IS_EXITING 0x4
 #define MMAP_LOCK_WANTED 3 /* a writer holds it, or someone waits for it */
 
 /* What a task looked like when it was last reported. */
@@ -237,7 +238,8 @@ int on_tick(struct bpf_iter__task *context)
         return 0;
     }
 
-    const struct process *process = task->mm ? process_at(state->tick.pid, task) : NULL;
+    bool is_alive = task->mm && !(task->flags & TASK_IS_EXITING);
+    const struct process *process = is_alive ? process_at(state->tick.pid, task) : NULL;
     struct task_mark *mark =
         process ? bpf_task_storage_get(&task_marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : NULL;
     if (!process)
@@ -249,7 +251,7 @@ int on_tick(struct bpf_iter__task *context)
         return 0;
 
     /* Our reads would hold up a target that is changing its mappings, and it would hold up us. */
-    if (task->mm->mmap_lock.count.counter & MMAP_LOCK_WANTED) {
+    if (BPF_CORE_READ(task, mm, mmap_lock.count.counter) & MMAP_LOCK_WANTED) {
         state->tick.must_repeat = true;
         return 0;
     }
