@@ -30,8 +30,17 @@ int trie_branch(struct trie *trie, uint32_t *node, uint32_t value)
 
 int trie_path(const struct trie *trie, uint32_t node, struct id_vec *values)
 {
-    for (values->count = 0; node; node = trie->items[node].parent)
-        TRY(vec_push(values, trie->items[node].value));
+    /* Finding a run's head first lets the CPU read ahead, where following each parent would make it wait. */
+    for (values->count = 0; node;) {
+        uint32_t head = node;
+        while (head > 1 && trie->items[head].parent + 1 == head)
+            head--;
+        TRY(vec_reserve(values, values->count + node - head + 1));
+        for (uint32_t *next = values->items + values->count, at = node; at >= head; at--)
+            *next++ = trie->items[at].value;
+        values->count += node - head + 1;
+        node = trie->items[head].parent;
+    }
     return 0;
 }
 

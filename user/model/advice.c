@@ -76,14 +76,14 @@ static void describe_site(struct strbuf *text, const struct subject *subject, co
 static int name_owners(struct strbuf *text, const struct subject *subject, enum metric metric, const char *lead)
 {
     const struct profile *profile = subject->profile;
-    struct map weights = {0};
+    struct stack_weights weights = {0};
     struct site_table sites = {0};
     bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
     if (!threads)
         return -ENOMEM;
     vec_each(thread, &profile->threads)
         threads[thread->id] = thread->process == subject->event->id;
-    int error = stack_weights(&weights, profile, metric, threads);
+    int error = weights_of_metric(&weights, profile, metric, threads);
     if (error == 0)
         error = sites_build(&sites, profile, &weights);
 
@@ -96,7 +96,7 @@ static int name_owners(struct strbuf *text, const struct subject *subject, enum 
     }
     strbuf_add(text, named ? "." : "");
     vec_release(&sites);
-    map_release(&weights);
+    vec_release(&weights);
     free(threads);
     return error;
 }

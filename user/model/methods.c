@@ -1,22 +1,28 @@
 #include "model/methods.h"
 
-struct tally {
-    struct method_row row;
-    uint32_t last_stack; /* that counted it */
-    /* A weighted majority vote among its callees: `lead` is at least twice the winner's weight, less the total. */
+/* A weighted majority vote among callees: `lead` is at least twice the winner's weight, less the total. */
+struct ballot {
     uint32_t callee;
     int64_t lead;
 };
 
+struct tally {
+    uint32_t last_stack; /* that counted it */
+    struct ballot callees, own_callees;
+    struct method_row row;
+};
+
 struct place {
-    uint32_t slot; /* in the tallies; 0 if the frame has no row */
-    bool is_shown;
+    uint32_t slot; /* in the tallies; 0 if the frame is hidden */
+    bool is_own;
 };
 
 struct counter {
     const struct profile *profile;
     struct place *places; /* by frame */
     int64_t *frame_self;
+    bool counts_callers;
+    struct id_vec path;
     VEC(struct tally) tallies;
 };
 
@@ -36,20 +42,6 @@ static int compare_by_total(const void *left, const void *right)
     return a->total != b->total ? COMPARE(b->total, a->total) : compare_by_self(left, right);
 }
 
-int stack_weights(struct map *weights, const struct profile *profile, enum metric metric, const bool *threads)
-{
-    struct weighted item;
-    for (size_t cursor = 0; profile_next(profile, metric, &cursor, &item);) {
-        if (threads && !threads[item.thread])
-            continue;
-        struct map_entry *entry = map_insert(weights, item.stack);
-        if (!entry)
-            return -ENOMEM;
-        entry->number += item.weight;
-    }
-    return 0;
-}
-
 static int place_frames(struct counter *counter, enum frame_set frames, enum method_key key)
 {
     const struct profile *profile = counter->profile;
@@ -60,10 +52,10 @@ static int place_frames(struct counter *counter, enum frame_set frames, enum met
         const struct profile_frame *frame = &profile->frames.items[index];
         const struct profile_function *function = profile_function_of(profile, index);
         struct place *place = &counter->places[index];
-        place->is_shown = key == KEY_LINE || key == KEY_SOURCE_FUNCTION ? function->kind == FRAME_RUBY
-                                                                        : frame_set_shows(frames, profile, index);
-        if (!place->is_shown || (key == KEY_APPLICATION && function->category != CATEGORY_APPLICATION))
+        bool needs_source = key == KEY_LINE || key == KEY_SOURCE_FUNCTION;
+        if (needs_source ? function->kind != FRAME_RUBY : !frame_set_shows(frames, profile, index))
             continue;
+        place->is_own = function->category == CATEGORY_APPLICATION;
 
         bool has_line = key >= KEY_CALL_SITE && function->kind <= FRAME_CFUNC;
         uint64_t identity[] = {key == KEY_LINE ? 0 : frame->function, has_line ? (uintptr_t)frame->path : 0,
@@ -77,44 +69,52 @@ static int place_frames(struct counter *counter, enum frame_set frames, enum met
     return MIN(result, 0);
 }
 
-static void vote(struct tally *tally, uint32_t callee, int64_t weight)
+static inline void vote(struct ballot *ballot, uint32_t *callee, uint32_t caller, int64_t weight)
 {
-    tally->lead += callee == tally->callee ? weight : -weight;
-    if (tally->lead < 0) {
-        tally->callee = callee;
-        tally->lead = -tally->lead;
-    }
+    ballot->lead += *callee == ballot->callee ? weight : -weight;
+    if (ballot->lead < 0)
+        *ballot = (struct ballot){*callee, -ballot->lead};
+    *callee = caller;
 }
 
-static void count_stack(struct counter *counter, uint32_t stack, int64_t weight)
+static bool has_clear_winner(const struct ballot *ballot, int64_t total)
 {
-    const struct trie_node *nodes = counter->profile->stacks.items;
+    return ballot->callee && (double)ballot->lead >= (double)total * WRAPPER_LEAD;
+}
+
+static int count_stack(struct counter *counter, uint32_t stack, int64_t weight)
+{
+    const struct trie *stacks = &counter->profile->stacks;
     struct tally *tallies = counter->tallies.items;
-    uint32_t node = stack, callee = 0;
-    while (node && !counter->places[nodes[node].value].is_shown)
-        node = nodes[node].parent;
-    if (!node) {
+    uint32_t leaf = stack, callee = 0, own_callee = 0;
+    while (leaf && !counter->places[stacks->items[leaf].value].slot)
+        leaf = stacks->items[leaf].parent;
+    if (!leaf) {
         tallies[0].row.self = tallies[0].row.total += weight;
-        return;
+        return 0;
     }
-    counter->frame_self[nodes[node].value] += weight;
+    counter->frame_self[stacks->items[leaf].value] += weight;
 
-    for (; node; node = nodes[node].parent) {
-        uint32_t slot = counter->places[nodes[node].value].slot;
-        if (slot && tallies[slot].last_stack != stack) {
-            tallies[slot].last_stack = stack;
-            tallies[slot].row.total += weight;
-            vote(&tallies[slot], callee, weight);
-            callee = slot;
-        }
+    TRY(trie_path(stacks, counter->counts_callers ? leaf : 0, &counter->path));
+    vec_each(frame, &counter->path) {
+        struct place place = counter->places[*frame];
+        struct tally *tally = &tallies[place.slot];
+        if (!place.slot || tally->last_stack == stack)
+            continue;
+        tally->last_stack = stack;
+        tally->row.total += weight;
+        vote(&tally->callees, &callee, place.slot, weight);
+        if (place.is_own)
+            vote(&tally->own_callees, &own_callee, place.slot, weight);
     }
+    return 0;
 }
 
-static int count_all(struct counter *counter, const struct map *weights, struct method_table *table)
+static int count_all(struct counter *counter, const struct stack_weights *weights, struct method_table *table)
 {
-    map_each(entry, weights) {
-        count_stack(counter, entry->key, (int64_t)entry->number);
-        table->weight += (int64_t)entry->number;
+    vec_each(entry, weights) {
+        TRY(count_stack(counter, entry->stack, entry->weight));
+        table->weight += entry->weight;
     }
     for (uint32_t frame = 0; frame < counter->profile->frames.count; frame++) {
         struct method_row *row = &counter->tallies.items[counter->places[frame].slot].row;
@@ -126,26 +126,29 @@ static int count_all(struct counter *counter, const struct map *weights, struct 
         }
     }
     vec_each(tally, &counter->tallies) {
-        tally->row.is_wrapper = tally->callee && (double)tally->lead >= (double)tally->row.total * WRAPPER_LEAD;
-        if (tally->row.total)
+        tally->row.is_wrapper = has_clear_winner(&tally->callees, tally->row.total);
+        tally->row.is_own_wrapper = has_clear_winner(&tally->own_callees, tally->row.total);
+        if (tally->row.total || tally->row.self)
             TRY(vec_push(table, tally->row));
     }
     vec_sort(table, compare_by_self);
     return 0;
 }
 
-int methods_tally(struct method_table *table, const struct profile *profile, const struct map *weights,
+int methods_tally(struct method_table *table, const struct profile *profile, const struct stack_weights *weights,
                   enum frame_set frames, enum method_key key)
 {
     *table = (struct method_table){0};
     struct counter counter = {
         .profile = profile,
+        .counts_callers = key != KEY_LEAF,
         .places = calloc(profile->frames.count + 1, sizeof(*counter.places)),
         .frame_self = calloc(profile->frames.count + 1, sizeof(*counter.frame_self)),
     };
     int error = counter.places && counter.frame_self ? place_frames(&counter, frames, key) : -ENOMEM;
     if (error == 0)
         error = count_all(&counter, weights, table);
+    vec_release(&counter.path);
     free(counter.places);
     free(counter.frame_self);
     vec_release(&counter.tallies);
@@ -156,11 +159,11 @@ int methods_build(struct method_table *table, const struct profile *profile, enu
                   const bool *threads)
 {
     *table = (struct method_table){0};
-    struct map weights = {0};
-    int error = stack_weights(&weights, profile, metric, threads);
+    struct stack_weights weights = {0};
+    int error = weights_of_metric(&weights, profile, metric, threads);
     if (error == 0)
         error = methods_tally(table, profile, &weights, frames, KEY_FUNCTION);
-    map_release(&weights);
+    vec_release(&weights);
     return error;
 }
 

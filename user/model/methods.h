@@ -2,15 +2,17 @@
 #pragma once
 
 #include "model/view.h"
+#include "model/weights.h"
 
 struct method_row {
     uint32_t function; /* PROFILE_NONE gathers the stacks with no frame to show */
     int64_t self;
     int64_t total; /* a recursive function counts once a stack */
 
-    uint32_t frame;     /* the one of its frames with the most self weight */
-    int64_t frame_self; /* how much that is */
-    bool is_wrapper;    /* nearly all of its total lies in one other row that it calls */
+    uint32_t frame;      /* the one of its frames with the most self weight */
+    int64_t frame_self;  /* how much that is */
+    bool is_wrapper;     /* nearly all of its total lies in one other row that it calls */
+    bool is_own_wrapper; /* it is the application's, and the same holds among the application's rows alone */
 };
 
 struct method_table {
@@ -20,19 +22,13 @@ struct method_table {
 
 enum method_key {
     KEY_FUNCTION,
-    KEY_APPLICATION,     /* the same, for the application's own functions alone */
+    KEY_LEAF,            /* the same, but only `self` is counted, which is far quicker */
     KEY_SOURCE_FUNCTION, /* the same, for those written in Ruby. All that lies below the last one is its own */
     KEY_CALL_SITE,       /* a function and its line */
     KEY_LINE,            /* a line of Ruby source. Likewise for what lies below the last one */
 };
 
-/*
- * Adds each stack's weight to a map whose keys are stacks. `threads` has a flag for each of the profile's threads, and
- * says which to count; NULL counts all.
- */
-int stack_weights(struct map *weights, const struct profile *profile, enum metric metric, const bool *threads);
-
-int methods_tally(struct method_table *table, const struct profile *profile, const struct map *weights,
+int methods_tally(struct method_table *table, const struct profile *profile, const struct stack_weights *weights,
                   enum frame_set frames, enum method_key key);
 
 /* Both steps, by function. */

@@ -82,26 +82,16 @@ static int compare_sites(const void *left, const void *right)
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->frame, b->frame);
 }
 
-int sites_build(struct site_table *table, const struct profile *profile, const struct map *weights)
+int sites_build(struct site_table *table, const struct profile *profile, const struct stack_weights *weights)
 {
     *table = (struct site_table){0};
     struct charger charger = {0};
     int error = 0;
-    map_each(entry, weights)
-        error = error ? error : charge(&charger, table, profile, entry->key, (int64_t)entry->number);
+    vec_each(entry, weights)
+        error = error ? error : charge(&charger, table, profile, entry->stack, entry->weight);
     vec_sort(table, compare_sites);
     map_release(&charger.rows);
     map_release(&charger.frames);
     map_release(&charger.leaves);
     return error;
-}
-
-int state_weights(struct map *weights, const struct profile *profile, enum thread_state state, const bool *threads)
-{
-    vec_each(span, &profile->spans) {
-        if (span->state == state && span->duration && (!threads || threads[span->thread]) &&
-            add_weight(weights, span->stack, span->duration) < 0)
-            return -ENOMEM;
-    }
-    return 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/profile.h"
+#include "model/weights.h"
 
 struct site {
     uint32_t frame; /* the owner, at its weightiest line; PROFILE_NONE for stacks with no Ruby frame */
@@ -19,8 +19,4 @@ struct site_table {
     int64_t weight;
 };
 
-/* `weights` maps stacks to weights. */
-int sites_build(struct site_table *table, const struct profile *profile, const struct map *weights);
-
-/* Like stack_weights, for the wall time of one state. */
-int state_weights(struct map *weights, const struct profile *profile, enum thread_state state, const bool *threads);
+int sites_build(struct site_table *table, const struct profile *profile, const struct stack_weights *weights);

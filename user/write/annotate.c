@@ -56,9 +56,9 @@ static int compare_regions(const void *left, const void *right)
 static int weigh(struct annotator *annotator, enum metric metric)
 {
     const struct profile *profile = annotator->profile;
-    struct map weights = {0};
+    struct stack_weights weights = {0};
     struct method_table table = {0};
-    int error = stack_weights(&weights, profile, metric, NULL);
+    int error = weights_of_metric(&weights, profile, metric, NULL);
     if (error == 0)
         error = methods_tally(&annotator->methods, profile, &weights, FRAMES_RUBY, KEY_SOURCE_FUNCTION);
     if (error == 0)
@@ -72,7 +72,7 @@ static int weigh(struct annotator *annotator, enum metric metric)
     }
     vec_sort(&annotator->lines, compare_lines);
     vec_release(&table);
-    map_release(&weights);
+    vec_release(&weights);
     return error;
 }
 

@@ -14,9 +14,35 @@ struct gatherer {
     struct export_samples *samples;
     const struct profile *profile;
     const struct export_choice *choice;
-    struct map contexts; /* a thread and a label set, to a number from 1 */
-    struct map rows;     /* a context and a stack, to 1 + their sample */
+    uint32_t *first_rows; /* by stack: 1 + its first sample. Most have no other, and so stay out of the maps */
+    struct map contexts;  /* a thread and a label set, to a number from 1 */
+    struct map rows;      /* a context and a stack, to 1 + their sample */
 };
+
+static bool is_same_context(const struct gatherer *gatherer, uint32_t row, const struct weighted *item)
+{
+    const struct export_sample *sample = &gatherer->samples->items[row - 1];
+    return sample->labels == item->labels && (gatherer->choice->merges_threads || sample->thread == item->thread);
+}
+
+/* Gives 1 + the index of an event's sample, which is one past the last if it is new. 0 if memory ran out. */
+static uint32_t find_row(struct gatherer *gatherer, const struct weighted *item)
+{
+    uint32_t *first = &gatherer->first_rows[item->stack], next = gatherer->samples->count + 1;
+    if (!*first)
+        return *first = next;
+    if (is_same_context(gatherer, *first, item))
+        return *first;
+
+    uint64_t thread = gatherer->choice->merges_threads ? 0 : item->thread;
+    struct map_entry *context = map_insert(&gatherer->contexts, thread << 32 | item->labels);
+    if (context && !context->number)
+        context->number = gatherer->contexts.count;
+    struct map_entry *row = context ? map_insert(&gatherer->rows, context->number << 32 | item->stack) : NULL;
+    if (row && !row->number)
+        row->number = next;
+    return row ? row->number : 0;
+}
 
 static int gather(struct gatherer *gatherer, enum metric metric, struct weighted item)
 {
@@ -24,37 +50,26 @@ static int gather(struct gatherer *gatherer, enum metric metric, struct weighted
     const struct export_choice *choice = gatherer->choice;
     if (choice->processes && !choice->processes[profile->threads.items[item.thread].process])
         return 0;
-    while (item.stack && !frame_set_shows(choice->frames, profile, profile->stacks.items[item.stack].value))
+    /* Stacks that differ only in hidden frames mostly do so at the leaf. */
+    while (choice->frames == FRAMES_RUBY && item.stack &&
+           !frame_set_shows(choice->frames, profile, profile->stacks.items[item.stack].value))
         item.stack = profile->stacks.items[item.stack].parent;
 
-    uint64_t thread = choice->merges_threads ? 0 : item.thread;
-    struct map_entry *context = map_insert(&gatherer->contexts, thread << 32 | item.labels);
-    if (context && !context->number)
-        context->number = gatherer->contexts.count;
-    struct map_entry *row = context ? map_insert(&gatherer->rows, context->number << 32 | item.stack) : NULL;
+    uint32_t row = find_row(gatherer, &item);
     if (!row)
         return -ENOMEM;
-    if (!row->number) {
+    if (row > gatherer->samples->count)
         TRY(vec_push(gatherer->samples, (struct export_sample){item.stack, item.thread, item.labels, {0}}));
-        row->number = gatherer->samples->count;
-    }
-    gatherer->samples->items[row->number - 1].values[metric] += item.weight;
+    gatherer->samples->items[row - 1].values[metric] += item.weight;
     return 0;
-}
-
-static int compare_samples(const void *left, const void *right)
-{
-    const struct export_sample *a = left, *b = right;
-    if (a->stack != b->stack)
-        return COMPARE(a->stack, b->stack);
-    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->labels, b->labels);
 }
 
 int export_gather(struct export_samples *samples, const struct profile *profile, const struct export_choice *choice)
 {
     struct gatherer gatherer = {.samples = samples, .profile = profile, .choice = choice};
     struct weighted item;
-    int error = 0;
+    gatherer.first_rows = calloc(profile->stacks.count, sizeof(uint32_t));
+    int error = gatherer.first_rows ? 0 : -ENOMEM;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         for (size_t cursor = 0;
              !error && choice->metrics & 1U << metric && profile_next(profile, metric, &cursor, &item);)
@@ -62,7 +77,7 @@ int export_gather(struct export_samples *samples, const struct profile *profile,
     }
     map_release(&gatherer.contexts);
     map_release(&gatherer.rows);
-    vec_sort(samples, compare_samples);
+    free(gatherer.first_rows);
     return error;
 }
 

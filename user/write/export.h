@@ -30,7 +30,6 @@ struct export_choice {
 /* `wanted`, or if that is 0 every metric that was recorded. */
 unsigned export_metrics(const struct profile *profile, unsigned wanted);
 
-/* Sorted by stack, so that neighbours are alike and compress well. */
 int export_gather(struct export_samples *samples, const struct profile *profile, const struct export_choice *choice);
 
 /* Frames that the profile lacks. They are numbered after its own. */

@@ -341,7 +341,7 @@ static int compare_by_process(const void *left, const void *right, void *context
     const struct export_sample *a = left, *b = right;
     const struct thread_event *threads = ((const struct profile *)context)->threads.items;
     uint32_t a_process = threads[a->thread].process, b_process = threads[b->thread].process;
-    return a_process != b_process ? COMPARE(a_process, b_process) : COMPARE(a->stack, b->stack);
+    return COMPARE(a_process, b_process);
 }
 
 static int add_processes(struct encoder *encoder, struct export_samples *samples)

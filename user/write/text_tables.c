@@ -27,11 +27,7 @@ static void add_method_place(struct strbuf *place, const struct section *section
     const struct profile *profile = section->profile;
     const struct profile_function *function = &profile->functions.items[row->function];
     const struct profile_frame *frame = &profile->frames.items[row->frame];
-    if (function->module != PROFILE_NONE) {
-        strbuf_add(place, path_base(profile->modules.items[function->module].path));
-    } else if (function->kind == FRAME_KERNEL) {
-        strbuf_add(place, "kernel");
-    } else if (function->kind == FRAME_RUBY) {
+    if (function->kind == FRAME_RUBY) {
         add_place(place, section, function->path, is_by_self && frame->line ? frame->line : function->first_line);
     } else if (is_by_self && *frame->path && row->frame_self * 2 > row->self) {
         strbuf_add(place, "from ");
@@ -75,18 +71,27 @@ static void print_by_self(const struct section *section, const struct method_tab
     page_table(section->page);
 }
 
+static bool is_candidate(const struct profile *profile, const struct method_row *row, bool only_own)
+{
+    return row->function != PROFILE_NONE &&
+           (!only_own || profile->functions.items[row->function].category == CATEGORY_APPLICATION);
+}
+
 /* By total alone, the top of any large program is the chain of wrappers that lies under everything. */
-static void print_by_total(const struct section *section, struct method_table *table, const char *what)
+static void print_by_total(const struct section *section, struct method_table *table, bool only_own)
 {
     size_t candidates = 0, shown = 0;
     methods_sort_by_total(table);
-    vec_each(row, table)
-        candidates += share_of(row->total, table->weight) >= MIN_ROW_SHARE;
-    begin_methods(section, what);
+    vec_each(row, table) {
+        if (is_candidate(section->profile, row, only_own))
+            candidates += share_of(row->total, table->weight) >= MIN_ROW_SHARE;
+    }
+    begin_methods(section, only_own ? " by total, in the application's own code" : " by total");
     vec_each(row, table) {
         if (shown == section->rows || !is_worth_a_row(row->total, table->weight, shown))
             break;
-        if (row->function == PROFILE_NONE || (row->is_wrapper && candidates > section->rows))
+        if (!is_candidate(section->profile, row, only_own) ||
+            ((only_own ? row->is_own_wrapper : row->is_wrapper) && candidates > section->rows))
             continue;
         add_method_row(section, table, row, false);
         shown++;
@@ -107,11 +112,17 @@ static bool is_on_a_framework(const struct profile *profile, const struct method
     return own >= MINOR_ROWS && others > 2 * rows;
 }
 
-static void print_native(const struct section *section, const struct map *weights)
+static void add_weight(const struct section *section, int64_t weight, int64_t whole, enum metric unit)
+{
+    page_printf(section->page, "  %7s %7s", units_share(weight, whole).text,
+                units_weight(weight, metrics[unit].is_time).text);
+}
+
+static void print_native(const struct section *section, const struct stack_weights *weights)
 {
     struct method_table table;
     size_t shown = 0;
-    page_check(section->page, methods_tally(&table, section->profile, weights, section->view->frames, KEY_FUNCTION));
+    page_check(section->page, methods_tally(&table, section->profile, weights, section->view->frames, KEY_LEAF));
     vec_each(row, &table) {
         uint8_t kind =
             row->function == PROFILE_NONE ? FRAME_RUBY : section->profile->functions.items[row->function].kind;
@@ -120,14 +131,18 @@ static void print_native(const struct section *section, const struct map *weight
         if (kind != FRAME_NATIVE && kind != FRAME_KERNEL)
             continue;
         if (shown++ == 0)
-            begin_methods(section, " in native and kernel functions");
-        add_method_row(section, &table, row, true);
+            print_heading(section, metrics[section->view->metric].title, " in native and kernel functions, by self");
+        const struct profile_function *function = &section->profile->functions.items[row->function];
+        const char *file =
+            function->module == PROFILE_NONE ? "" : section->profile->modules.items[function->module].path;
+        add_weight(section, row->self, table.weight, section->view->metric);
+        page_row(section->page, STYLE_PLAIN, function->name, kind == FRAME_KERNEL ? "kernel" : path_base(file));
     }
     page_table(section->page);
     vec_release(&table);
 }
 
-static void print_methods(const struct section *section, const struct map *weights)
+static void print_methods(const struct section *section, const struct stack_weights *weights)
 {
     const struct profile *profile = section->profile;
     struct method_table table;
@@ -135,13 +150,11 @@ static void print_methods(const struct section *section, const struct map *weigh
     page_check(section->page, methods_tally(&table, profile, weights, FRAMES_RUBY, key));
     print_by_self(section, &table);
 
-    bool only_own = is_on_a_framework(profile, &table, section->rows);
-    if (only_own || key != KEY_FUNCTION) {
+    if (key != KEY_FUNCTION) {
         vec_release(&table);
-        key = only_own ? KEY_APPLICATION : KEY_FUNCTION;
-        page_check(section->page, methods_tally(&table, profile, weights, FRAMES_RUBY, key));
+        page_check(section->page, methods_tally(&table, profile, weights, FRAMES_RUBY, KEY_FUNCTION));
     }
-    print_by_total(section, &table, only_own ? " by total, in the application's own code" : " by total");
+    print_by_total(section, &table, is_on_a_framework(profile, &table, section->rows));
     vec_release(&table);
     if (section->view->frames != FRAMES_RUBY)
         print_native(section, weights);
@@ -165,8 +178,8 @@ static void describe_site(const struct section *section, const struct site *site
 }
 
 /* Takes over `weights`, which `error` may say could not be filled. */
-static void print_sites(const struct section *section, const char *title, enum metric unit, struct map *weights,
-                        int error)
+static void print_sites(const struct section *section, const char *title, enum metric unit,
+                        struct stack_weights *weights, int error)
 {
     struct site_table sites = {0};
     page_check(section->page, error ? error : sites_build(&sites, section->profile, weights));
@@ -178,32 +191,31 @@ static void print_sites(const struct section *section, const char *title, enum m
         if (i > 0 && share_of(site->weight, sites.weight) < 2 * MIN_ROW_SHARE)
             break;
         describe_site(section, site, &name, &place);
-        page_printf(section->page, "  %7s %7s", units_share(site->weight, sites.weight).text,
-                    units_weight(site->weight, metrics[unit].is_time).text);
+        add_weight(section, site->weight, sites.weight, unit);
         page_row(section->page, STYLE_PLAIN, strbuf_text(&name), strbuf_text(&place));
         strbuf_release(&name);
         strbuf_release(&place);
     }
     page_table(section->page);
     vec_release(&sites);
-    map_release(weights);
+    vec_release(weights);
 }
 
 static void print_metric_sites(const struct section *section, const char *title, enum metric metric)
 {
-    struct map weights = {0};
-    int error = stack_weights(&weights, section->profile, metric, section->threads);
+    struct stack_weights weights = {0};
+    int error = weights_of_metric(&weights, section->profile, metric, section->threads);
     print_sites(section, title, metric, &weights, error);
 }
 
 static void print_blocked(const struct section *section, const char *title, bool of_idle_threads)
 {
     const struct profile *profile = section->profile;
-    struct map weights = {0};
+    struct stack_weights weights = {0};
     bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
     for (size_t i = 0; threads && i < profile->threads.count; i++)
         threads[i] = section->threads[i] && section->summary->threads[i].is_idle == of_idle_threads;
-    int error = threads ? state_weights(&weights, profile, THREAD_BLOCKED, threads) : -ENOMEM;
+    int error = threads ? weights_of_state(&weights, profile, THREAD_BLOCKED, threads) : -ENOMEM;
     print_sites(section, title, METRIC_WALL, &weights, error);
     free(threads);
 }
@@ -249,11 +261,11 @@ void text_print_tables(const struct section *section)
 {
     const struct process_summary *sums = &section->sums;
     int64_t working = summary_working_time(sums);
-    struct map weights = {0};
-    page_check(section->page, stack_weights(&weights, section->profile, section->view->metric, section->threads));
+    struct stack_weights weights = {0};
+    page_check(section->page, weights_of_metric(&weights, section->profile, section->view->metric, section->threads));
     if (weights.count)
         print_methods(section, &weights);
-    map_release(&weights);
+    vec_release(&weights);
 
     if (sums->total[METRIC_GVL_WAIT] > 0 && share_of(sums->working[THREAD_GVL_WAIT], working) >= MIN_TOPIC_SHARE) {
         print_metric_sites(section, "Holding the GVL while others waited", METRIC_GVL_BLAME);
