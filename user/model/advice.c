@@ -15,6 +15,8 @@
 #define NOTABLE_GC 0.03    /* of CPU, if major collections make most of it */
 #define MANY_MAJORS 3
 #define HIGH_COMPILER 0.10 /* of CPU */
+#define LOW_CPU 0.6        /* of the time that threads were ready to run */
+#define MIN_READY (2 * NS_PER_S)
 
 /* The first row that fits applies. Versions are 100 * major + minor; gc.c's ruby_gc_set_params reads each variable. */
 static const struct gc_remedy {
@@ -47,6 +49,7 @@ struct subject {
     const struct profile *profile;
     const struct process_event *event;
     const struct process_summary *process;
+    const bool *threads;
     struct advice_list *list;
 };
 
@@ -67,7 +70,7 @@ static void describe_site(struct strbuf *text, const struct subject *subject, co
     strbuf_printf(text, "%s (%s:%d, %s", profile_function_of(profile, site->frame)->name,
                   path_short(frame->path, subject->event->directory), frame->line,
                   units_rough_share(site->weight, whole).text);
-    if (site->leaf != frame->function && site->leaf_weight * 2 > site->weight)
+    if (site_has_telling_leaf(site, profile))
         strbuf_printf(text, ", mostly in %s", profile->functions.items[site->leaf].name);
     strbuf_add(text, ")");
 }
@@ -78,12 +81,7 @@ static int name_owners(struct strbuf *text, const struct subject *subject, enum 
     const struct profile *profile = subject->profile;
     struct stack_weights weights = {0};
     struct site_table sites = {0};
-    bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
-    if (!threads)
-        return -ENOMEM;
-    vec_each(thread, &profile->threads)
-        threads[thread->id] = thread->process == subject->event->id;
-    int error = weights_of_metric(&weights, profile, metric, threads);
+    int error = weights_of_metric(&weights, profile, metric, subject->threads);
     if (error == 0)
         error = sites_build(&sites, profile, &weights);
 
@@ -97,16 +95,40 @@ static int name_owners(struct strbuf *text, const struct subject *subject, enum 
     strbuf_add(text, named ? "." : "");
     vec_release(&sites);
     vec_release(&weights);
-    free(threads);
     return error;
+}
+
+static long version_of(const struct process_event *process)
+{
+    char *rest = NULL;
+    long major = process->ruby_version ? strtol(process->ruby_version, &rest, 10) : 0;
+    long minor = rest && *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    return MIN(MAX(major, 0), 99) * 100 + MIN(MAX(minor, 0), 99);
+}
+
+/* A thread that the kernel keeps off the CPU still counts as running, and keeps the GVL. */
+static int advise_on_cpu(const struct subject *subject)
+{
+    const struct profile *profile = subject->profile;
+    const int64_t *working = subject->process->working;
+    int64_t ready = working[THREAD_RUNNING] + working[THREAD_RUNNING_FREE] + working[THREAD_GC];
+    int64_t cpu = subject->process->total[METRIC_CPU];
+    bool is_cpu_whole = !profile->losses[LOSS_SAMPLES_RING] && !profile->losses[LOSS_SAMPLES_QUEUE];
+    if (cpu == FIGURE_UNKNOWN || !is_cpu_whole || ready < MIN_READY || share_of(cpu, ready) >= LOW_CPU)
+        return 0;
+
+    struct strbuf finding = {0};
+    strbuf_printf(&finding, "Threads were short of CPU: they were ready to run for %s and got %s.",
+                  units_time(ready).text, units_time(cpu).text);
+    return give(subject, "cpu", &finding,
+                "That stretches every wait and pause. Look for other load on the machine, or a CPU quota.");
 }
 
 static bool holders_mostly_block(const struct subject *subject)
 {
     int64_t blocked = 0;
     vec_each(span, &subject->profile->spans) {
-        if (span->state == THREAD_BLOCKED &&
-            subject->profile->threads.items[span->thread].process == subject->event->id)
+        if (span->state == THREAD_BLOCKED && subject->threads[span->thread])
             blocked += span->gvl_blame;
     }
     return blocked * 2 > subject->process->total[METRIC_GVL_BLAME];
@@ -123,18 +145,18 @@ static int advise_on_gvl(const struct subject *subject)
     strbuf_printf(&finding, "The GVL causes latency: working threads spend %s of their time (%s) waiting for it.",
                   units_rough_share(wait, whole).text, units_time(wait).text);
     finding.failed |= name_owners(&finding, subject, METRIC_GVL_BLAME, " Meanwhile it is held most by ") < 0;
-    return give(subject, "gvl", &finding,
-                holders_mostly_block(subject)
-                    ? "The holder blocks in C without releasing the GVL: use a call or a library that releases it."
-                    : "Make that code cheaper, or run more processes with fewer threads each.");
+    const char *remedy = "Make that code cheaper, or run more processes with fewer threads each.";
+    if (holders_mostly_block(subject))
+        remedy = "The holder blocks in C without releasing the GVL: use a call or a library that releases it.";
+    else if (version_of(subject->event) >= 304)
+        remedy = "Make that code cheaper, run more processes with fewer threads each, or shorten each wait with "
+                 "RUBY_THREAD_TIMESLICE (100 by default, in milliseconds).";
+    return give(subject, "gvl", &finding, remedy);
 }
 
 static const char *gc_remedy(const struct subject *subject, bool is_major, const char *reason)
 {
-    char *rest = NULL;
-    long major = subject->event->ruby_version ? strtol(subject->event->ruby_version, &rest, 10) : 0;
-    long minor = rest && *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    long version = MIN(MAX(major, 0), 99) * 100 + MIN(MAX(minor, 0), 99);
+    long version = version_of(subject->event);
     for (const struct gc_remedy *row = gc_remedies; row < gc_remedies + ARRAY_SIZE(gc_remedies); row++) {
         if (row->is_major == is_major && version >= row->since && strcmp(row->reason, reason) == 0)
             return row->text;
@@ -183,16 +205,28 @@ static int advise_on_jit(const struct subject *subject)
                 "again.");
 }
 
+int advice_add(struct advice_list *list, const struct profile *profile, const struct process_event *process,
+               const struct process_summary *sums, const bool *threads)
+{
+    struct subject subject = {profile, process, sums, threads, list};
+    TRY(advise_on_gvl(&subject));
+    TRY(advise_on_cpu(&subject));
+    TRY(advise_on_gc(&subject));
+    return advise_on_jit(&subject);
+}
+
 int advice_build(struct advice_list *list, const struct profile *profile, const struct summary *summary)
 {
     *list = (struct advice_list){0};
-    vec_each(event, &profile->processes) {
-        struct subject subject = {profile, event, &summary->processes[event->id], list};
-        TRY(advise_on_gvl(&subject));
-        TRY(advise_on_gc(&subject));
-        TRY(advise_on_jit(&subject));
+    bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
+    int error = threads ? 0 : -ENOMEM;
+    for (uint32_t process = 0; process < profile->processes.count && error == 0; process++) {
+        vec_each(thread, &profile->threads)
+            threads[thread->id] = thread->process == process;
+        error = advice_add(list, profile, &profile->processes.items[process], &summary->processes[process], threads);
     }
-    return 0;
+    free(threads);
+    return error;
 }
 
 void advice_release(struct advice_list *list)

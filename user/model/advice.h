@@ -5,7 +5,7 @@
 
 struct advice {
     uint32_t process;
-    const char *topic; /* "gvl", "gc", "jit" */
+    const char *topic; /* "gvl", "cpu", "gc", "jit" */
     char *finding;     /* with its evidence. It may hold a target's text, so escape it */
     char *remedy;
 };
@@ -15,6 +15,11 @@ struct advice_list {
 };
 
 int advice_build(struct advice_list *list, const struct profile *profile, const struct summary *summary);
+
+/* The same for one process, or several added up. `threads` has a flag for each of the profile's: those that are its. */
+int advice_add(struct advice_list *list, const struct profile *profile, const struct process_event *process,
+               const struct process_summary *sums, const bool *threads);
+
 void advice_release(struct advice_list *list);
 
 struct caveat_list {

@@ -71,6 +71,9 @@ static void say_notes(struct writer *writer, const struct profile *profile)
 {
     struct map counts = {0};
     vec_each(note, &profile->notes) {
+        /* That explains a null in the JSON summary, and casts no doubt on a figure that is shown. */
+        if (strcmp(note->topic, "gvl_acquisitions") == 0)
+            continue;
         struct map_entry *entry = map_insert(&counts, (uintptr_t)note->text);
         if (entry)
             entry->number++;

@@ -1,5 +1,7 @@
 #include "model/methods.h"
 
+#include "model/names.h"
+
 /* A weighted majority vote among callees: `lead` is at least twice the winner's weight, less the total. */
 struct ballot {
     uint32_t callee;
@@ -54,6 +56,8 @@ static int place_frames(struct counter *counter, enum frame_set frames, enum met
         struct place *place = &counter->places[index];
         bool needs_source = key == KEY_LINE || key == KEY_SOURCE_FUNCTION;
         if (needs_source ? function->kind != FRAME_RUBY : !frame_set_shows(frames, profile, index))
+            continue;
+        if (key == KEY_NAMED_LEAF && !function_has_name(function))
             continue;
         place->is_own = function->category == CATEGORY_APPLICATION;
 
@@ -141,7 +145,7 @@ int methods_tally(struct method_table *table, const struct profile *profile, con
     *table = (struct method_table){0};
     struct counter counter = {
         .profile = profile,
-        .counts_callers = key != KEY_LEAF,
+        .counts_callers = key != KEY_NAMED_LEAF,
         .places = calloc(profile->frames.count + 1, sizeof(*counter.places)),
         .frame_self = calloc(profile->frames.count + 1, sizeof(*counter.frame_self)),
     };

@@ -22,8 +22,8 @@ struct method_table {
 
 enum method_key {
     KEY_FUNCTION,
-    KEY_LEAF,            /* the same, but only `self` is counted, which is far quicker */
-    KEY_SOURCE_FUNCTION, /* the same, for those written in Ruby. All that lies below the last one is its own */
+    KEY_NAMED_LEAF,      /* only `self` is counted, and a function without a symbol gives it to its caller */
+    KEY_SOURCE_FUNCTION, /* a function written in Ruby. All that lies below the last one is its own */
     KEY_CALL_SITE,       /* a function and its line */
     KEY_LINE,            /* a line of Ruby source. Likewise for what lies below the last one */
 };

@@ -70,6 +70,11 @@ const char *path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool function_has_name(const struct profile_function *function)
+{
+    return function->kind != FRAME_NATIVE || !strstr(function->name, "+0x");
+}
+
 /* How many of `characters` stand just before `end`, which moves back over them. */
 static size_t skip_back(const char *name, size_t *end, const char *characters)
 {

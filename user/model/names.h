@@ -15,6 +15,9 @@ const char *path_short(const char *path, const char *directory);
 
 const char *path_base(const char *path);
 
+/* False for a native function without a symbol, which goes by library+0xSTART. */
+bool function_has_name(const struct profile_function *function);
+
 /* Rails names a template's method _app_views_a_html_erb___HASH_ID. Gives the length of `name` without the numbers. */
 size_t name_stable_length(const char *name);
 

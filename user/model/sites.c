@@ -95,3 +95,10 @@ int sites_build(struct site_table *table, const struct profile *profile, const s
     map_release(&charger.leaves);
     return error;
 }
+
+bool site_has_telling_leaf(const struct site *site, const struct profile *profile)
+{
+    return site->leaf != PROFILE_NONE && site->leaf_weight * 2 > site->weight &&
+           profile->functions.items[site->leaf].category == CATEGORY_CORE &&
+           (site->frame == PROFILE_NONE || site->leaf != profile->frames.items[site->frame].function);
+}

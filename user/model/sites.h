@@ -20,3 +20,6 @@ struct site_table {
 };
 
 int sites_build(struct site_table *table, const struct profile *profile, const struct stack_weights *weights);
+
+/* Whether most of the weight is in one of Ruby's own methods below the owner, which says what it did: IO#read. */
+bool site_has_telling_leaf(const struct site *site, const struct profile *profile);

@@ -2,9 +2,13 @@
 
 #include "model/names.h"
 
-/* A thread is idle if it was active for less than this share of its life, and far less than the busiest beside it. */
+/*
+ * A thread is idle if it ran for less than this share of its life, and far less than the busiest beside it, unless the
+ * GVL is what kept it from running. A timer thread in a busy process waits for the GVL too, but mostly sleeps.
+ */
 #define IDLE_SHARE_OF_LIFE 0.02
 #define IDLE_SHARE_OF_BUSIEST 0.1
+#define IDLE_WAIT_SHARE_OF_LIFE 0.33
 
 /* More would only make a hostile recording slow. */
 #define MAX_NAMED_FIGURES 1024
@@ -216,7 +220,8 @@ static int add_gc_cycles(struct summary *summary, const struct profile *profile)
 
 static int64_t active_time(const struct thread_summary *thread)
 {
-    return MAX(thread->wall - thread->state[THREAD_BLOCKED], MAX(thread->cpu, thread->gvl_held));
+    int64_t waiting = thread->state[THREAD_BLOCKED] + thread->state[THREAD_GVL_WAIT];
+    return MAX(thread->wall - waiting, MAX(thread->cpu, thread->gvl_held));
 }
 
 /* Probes find waits that ticks took for something else, mostly for blocking. The whole stays the thread's wall time. */
@@ -242,8 +247,9 @@ static int find_idle_threads(struct summary *summary, const struct profile *prof
         struct process_summary *process = &summary->processes[event->process];
         double active = (double)active_time(thread);
         double life = (double)(thread->wall ? thread->wall : event->end - event->start);
-        thread->is_idle =
-            active <= life * IDLE_SHARE_OF_LIFE && active <= (double)busiest[event->process] * IDLE_SHARE_OF_BUSIEST;
+        thread->is_idle = active <= life * IDLE_SHARE_OF_LIFE &&
+                          active <= (double)busiest[event->process] * IDLE_SHARE_OF_BUSIEST &&
+                          (double)thread->gvl_wait <= life * IDLE_WAIT_SHARE_OF_LIFE;
         if (!event->is_ruby)
             continue;
         ++*(thread->is_idle ? &process->idle_threads : &process->working_threads);

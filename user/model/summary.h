@@ -12,7 +12,7 @@ struct thread_summary {
     int64_t cpu, wall;
     int64_t state[THREAD_GC + 1]; /* `wall` by enum thread_state */
     int64_t gvl_held, gvl_wait, gvl_blame;
-    bool is_idle; /* it hardly ran, or waited to run */
+    bool is_idle; /* it hardly ran, and not for want of the GVL */
 };
 
 struct named_figure {

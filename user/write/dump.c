@@ -107,7 +107,7 @@ static void describe_frame(struct strbuf *line, const struct profile *profile, u
     strbuf_printf(line, "    %s", function->name);
     if (*frame->path)
         strbuf_printf(line, "  %s:%d", frame->path, frame->line);
-    if (module && !strstr(function->name, "+0x"))
+    if (module && function_has_name(function))
         strbuf_printf(line, "  [%s]", path_base(module));
     strbuf_add(line, function->kind == FRAME_KERNEL ? "  [kernel]" : frame->flags & FRAME_JIT ? "  [JIT]" : "");
 }

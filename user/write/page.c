@@ -1,11 +1,13 @@
 #include "write/page.h"
 
 #include "base/utf8.h"
+#include "model/names.h"
 
 #define PROSE_COLUMNS 100
 #define MIN_COLUMNS 40
-#define ALIGNED_NAME_COLUMNS 64 /* a longer name pushes only its own place aside */
+#define FILE_COLUMNS 120 /* of a table that is not on a terminal, as far as whole names and file names allow */
 #define GAP 2
+#define CALLS " > "
 #define ELLIPSIS "..."
 
 struct page page_open(const struct write_options *options, FILE *out)
@@ -119,44 +121,101 @@ static void free_row(struct page_row *row)
     free(row->figures);
     free(row->name);
     free(row->place);
+    free(row->callee);
+}
+
+/* NULL if memory ran out, which is noted. */
+static struct page_row *add_row(struct page *page, enum page_style style, const char *name, const char *place)
+{
+    struct page_row row = {take_line(page), escaped(page, name), escaped(page, place), .style = style};
+    if (row.figures && row.name && row.place && page_check(page, vec_push(&page->rows, row)))
+        return vec_last(&page->rows);
+    free_row(&row);
+    return NULL;
 }
 
 void page_row(struct page *page, enum page_style style, const char *name, const char *place)
 {
-    struct page_row row = {take_line(page), escaped(page, name), escaped(page, place), style};
-    if (!row.figures || !row.name || !row.place || !page_check(page, vec_push(&page->rows, row)))
-        free_row(&row);
+    add_row(page, style, name, place);
 }
 
-/* Prints the end of `text` in at most `room` columns, and gives how many it took. */
-static size_t put_end(const struct page *page, const char *text, size_t room)
+void page_call_row(struct page *page, const char *name, const char *callee, const char *place)
+{
+    struct page_row *row = add_row(page, STYLE_PLAIN, name, place);
+    if (row && callee)
+        row->callee = escaped(page, callee);
+}
+
+void page_title_row(struct page *page, enum page_style style, const char *title, const char *detail)
+{
+    struct page_row *row = add_row(page, style, title, detail);
+    if (row)
+        row->is_title = true;
+}
+
+/*
+ * Prints `text` in at most `room` columns, and gives how many it took. What does not fit is cut from the beginning, up
+ * to a `separator` if one follows; with none, from the end.
+ */
+static size_t put_fitted(const struct page *page, const char *text, size_t room, const char *separator)
 {
     size_t width = width_of(text);
-    if (width > room && room <= strlen(ELLIPSIS))
-        return 0;
-    if (width > room) {
-        fputs(ELLIPSIS, page->out);
-        for (width += strlen(ELLIPSIS); width > room;)
-            width -= advance(&text);
+    if (width <= room) {
+        fputs(text, page->out);
+        return width;
     }
-    fputs(text, page->out);
-    return width;
+    if (room <= strlen(ELLIPSIS))
+        return 0;
+    if (!separator) {
+        const char *end = reach(text, room - strlen(ELLIPSIS));
+        fprintf(page->out, "%.*s" ELLIPSIS, (int)(end - text), text);
+        return width - width_of(end) + strlen(ELLIPSIS);
+    }
+    while (width + strlen(ELLIPSIS) > room)
+        width -= advance(&text);
+    text = strstr(text, separator) ?: text;
+    fprintf(page->out, ELLIPSIS "%s", text);
+    return strlen(ELLIPSIS) + width_of(text);
 }
 
+static size_t name_width(const struct page_row *row)
+{
+    return width_of(row->name) + (row->callee ? strlen(CALLS) + width_of(row->callee) : 0);
+}
+
+/* What a place needs to show its file's name. */
+static size_t least_width(const char *place)
+{
+    return MIN(width_of(place), strlen(ELLIPSIS "/") + width_of(path_base(place)));
+}
+
+/* A name longer than `name_columns` pushes its own place aside. A callee with no room gets a line of its own. */
 static void put_row(const struct page *page, const struct page_row *row, size_t name_columns)
 {
-    size_t used = width_of(row->figures) + GAP, room = page->columns ? MAX(page->columns, used) - used : SIZE_MAX;
+    size_t used = width_of(row->figures) + GAP, room = MAX(page->columns ?: FILE_COLUMNS, used) - used;
+    size_t least = least_width(row->place), spare = room - MIN(least ? GAP + least : 0, room);
+    size_t name_room = page->columns ? MAX(name_columns, spare) : SIZE_MAX;
+    bool is_split = row->callee && name_width(row) > MAX(name_columns, spare);
+
     set_style(page, row->style, true);
     fprintf(page->out, "%s%*s", row->figures, *row->name ? GAP : 0, "");
-    size_t width = put_end(page, row->name, page->columns && *row->place ? MIN(name_columns, room) : room);
+    size_t width = put_fitted(page, row->name, name_room, row->is_title ? NULL : "::");
+    if (row->callee && !is_split) {
+        fprintf(page->out, CALLS "%s", row->callee);
+        width = name_width(row);
+    }
     set_style(page, row->style, false);
 
-    size_t start = MAX(width, name_columns) + GAP;
-    if (*row->place && room > start + strlen(ELLIPSIS)) {
+    size_t start = MAX(width, name_columns) + GAP, place_room = MAX(room - MIN(start, room), page->columns ? 0 : least);
+    if (least && place_room >= MIN(least, strlen(ELLIPSIS) + 1)) {
         fprintf(page->out, "%*s", (int)(start - width), "");
         set_style(page, STYLE_DIM, true);
-        put_end(page, row->place, room - start);
+        put_fitted(page, row->place, place_room, "/");
         set_style(page, STYLE_DIM, false);
+    }
+    if (is_split) {
+        fprintf(page->out, "\n%*s" CALLS, (int)used, "");
+        put_fitted(page, row->callee, page->columns ? room - MIN(strlen(CALLS), room) : SIZE_MAX, "::");
     }
     fputc('\n', page->out);
 }
@@ -166,15 +225,11 @@ void page_table(struct page *page)
     size_t figures = 0, names = 0, places = 0;
     vec_each(row, &page->rows) {
         figures = MAX(figures, width_of(row->figures));
-        names = MAX(names, width_of(row->name));
+        names = MAX(names, name_width(row));
         places = MAX(places, width_of(row->place));
     }
-    if (page->columns) {
-        size_t used = figures + GAP + GAP, room = MAX(page->columns, used) - used;
-        names = MIN(names, room - MIN(places, room * 2 / 5));
-    } else {
-        names = MIN(names, ALIGNED_NAME_COLUMNS);
-    }
+    size_t used = figures + GAP + GAP, room = MAX(page->columns ?: FILE_COLUMNS, used) - used;
+    names = MIN(names, room - MIN(places, room * 2 / 5));
     vec_each(row, &page->rows) {
         put_row(page, row, names);
         free_row(row);

@@ -17,7 +17,9 @@ enum page_style {
 
 struct page_row {
     char *figures, *name, *place;
+    char *callee; /* may be NULL */
     enum page_style style;
+    bool is_title;
 };
 
 /* Begin with page_open. Running out of memory is noted, and page_close returns it. */
@@ -40,6 +42,12 @@ void page_paragraph(struct page *page, enum page_style style, const char *lead);
 
 /* Adds a row to a table, with `line` as its figures. If room is short, name and place lose their beginnings. */
 void page_row(struct page *page, enum page_style style, const char *name, const char *place);
+
+/* The same for "name > callee". `callee` may be NULL. */
+void page_call_row(struct page *page, const char *name, const char *callee, const char *place);
+
+/* The same for what is no method, such as a command: it loses its end. */
+void page_title_row(struct page *page, enum page_style style, const char *title, const char *detail);
 
 /* Prints the rows, aligned, and forgets them. */
 void page_table(struct page *page);

@@ -1,4 +1,7 @@
-/* The summary. A few busy processes get a section each; many share one, below a table that tells them apart. */
+/*
+ * The summary. A few busy processes get a section each, but the workers of one server share their advice and tables.
+ * Many processes share one section, below a table that tells them apart.
+ */
 #include "write/text.h"
 
 #include "base/clock.h"
@@ -21,12 +24,17 @@ struct group_vec {
     VEC_OF(struct group);
 };
 
+enum section_part {
+    PART_FIGURES = 1,
+    PART_CODE = 2,
+    PART_ALL = PART_FIGURES | PART_CODE,
+};
+
 struct report {
     struct page page;
     const struct profile *profile;
     const struct view_options *view;
     struct summary summary;
-    struct advice_list advice;
     struct group_vec processes; /* the most active first */
 };
 
@@ -60,7 +68,7 @@ static void print_group_header(struct report *report, const char *title)
         if (report->profile->has_metric[metric] && metric != METRIC_GVL_BLAME)
             page_printf(&report->page, " %9s", metric == METRIC_ALLOC ? "Objects" : metrics[metric].title);
     }
-    page_row(&report->page, STYLE_BOLD, title, "");
+    page_title_row(&report->page, STYLE_BOLD, title, "");
 }
 
 static void print_group(struct report *report, const struct group *group, const char *name, const char *detail)
@@ -71,7 +79,7 @@ static void print_group(struct report *report, const struct group *group, const 
             page_printf(&report->page, " %9s",
                         total == FIGURE_UNKNOWN ? "-" : units_weight(total, metrics[metric].is_time).text);
     }
-    page_row(&report->page, STYLE_PLAIN, name, detail);
+    page_title_row(&report->page, STYLE_PLAIN, name, detail);
 }
 
 static void print_rest(struct report *report, const struct group_vec *groups, size_t first)
@@ -152,26 +160,16 @@ static void print_processes(struct report *report, size_t first, const char *tit
     print_rest(report, &report->processes, end);
 }
 
-/* Of several processes, each topic is said once, for the most active one that has it. */
-static void print_advice(struct report *report, const struct group *members, size_t count)
+static void print_advice(const struct section *section)
 {
-    const char *said[8];
-    size_t said_count = 0;
-    for (const struct group *member = members; member < members + count; member++) {
-        vec_each(advice, &report->advice) {
-            bool is_new = advice->process == member->id && said_count < ARRAY_SIZE(said);
-            for (size_t i = 0; i < said_count && is_new; i++)
-                is_new = strcmp(said[i], advice->topic) != 0;
-            if (!is_new)
-                continue;
-            said[said_count++] = advice->topic;
-            page_line(&report->page, STYLE_PLAIN);
-            if (count > 1)
-                page_printf(&report->page, "Process %d: ", report->profile->processes.items[member->id].pid);
-            page_printf(&report->page, "%s %s", advice->finding, advice->remedy);
-            page_paragraph(&report->page, STYLE_YELLOW, "  ! ");
-        }
+    struct advice_list list = {0};
+    page_check(section->page, advice_add(&list, section->profile, &section->process, &section->sums, section->threads));
+    vec_each(advice, &list) {
+        page_line(section->page, STYLE_PLAIN);
+        page_printf(section->page, "%s %s", advice->finding, advice->remedy);
+        page_paragraph(section->page, STYLE_YELLOW, "  ! ");
     }
+    advice_release(&list);
 }
 
 static void join_process(struct section *section, const struct process_event *other)
@@ -184,19 +182,18 @@ static void join_process(struct section *section, const struct process_event *ot
     process->gc_method |= other->gc_method;
 }
 
-static void print_section_title(struct page *page, const struct process_event *process, size_t count, size_t all)
+static void print_section_title(struct page *page, const struct process_event *process, size_t count)
 {
     page_line(page, STYLE_PLAIN);
     if (count > 1)
-        page_printf(page, "%s %s processes together", count == all ? "All" : "The active",
-                    units_exact((int64_t)count).text);
+        page_printf(page, "These %s processes together (see one with report --pid)", units_exact((int64_t)count).text);
     else
         page_printf(page, "Process %d, Ruby %s: %s", process->pid,
                     process->ruby_version ? process->ruby_version : "unknown", process->command);
     page_line(page, STYLE_BOLD);
 }
 
-static void print_section(struct report *report, const struct group *members, size_t count)
+static void print_section(struct report *report, const struct group *members, size_t count, enum section_part parts)
 {
     const struct profile *profile = report->profile;
     bool *is_member = calloc(profile->processes.count, sizeof(bool));
@@ -214,14 +211,37 @@ static void print_section(struct report *report, const struct group *members, si
                    is_member && threads ? summary_merge(&section.sums, &report->summary, is_member) : -ENOMEM)) {
         vec_each(thread, &profile->threads)
             threads[thread->id] = is_member[thread->process];
-        print_section_title(&report->page, &section.process, count, profile->processes.count);
-        text_print_figures(&section);
-        print_advice(report, members, count);
-        text_print_tables(&section);
+        print_section_title(&report->page, &section.process, count);
+        if (parts & PART_FIGURES)
+            text_print_figures(&section);
+        if (parts & PART_CODE) {
+            print_advice(&section);
+            text_print_tables(&section);
+        }
     }
     process_summary_release(&section.sums);
     free(is_member);
     free(threads);
+}
+
+static bool differ_only_in_numbers(const char *left, const char *right)
+{
+    do {
+        left += strspn(left, "0123456789");
+        right += strspn(right, "0123456789");
+    } while (*left && *left == *right && (left++, right++));
+    return *left == *right;
+}
+
+static bool are_workers_of_one_server(const struct profile *profile, const struct group *members, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        const struct process_event *first = &profile->processes.items[members[0].id];
+        const struct process_event *other = &profile->processes.items[members[i].id];
+        if (first->parent_pid != other->parent_pid || !differ_only_in_numbers(first->command, other->command))
+            return false;
+    }
+    return count > 1;
 }
 
 static void print_sections(struct report *report)
@@ -240,13 +260,16 @@ static void print_sections(struct report *report)
     bool is_another_busy = busy < processes->count && share_of(processes->items[busy].activity, all) >= BUSY_SHARE;
     if (is_another_busy || (all ? share_of(covered, all) < COVERED_SHARE : busy < processes->count)) {
         print_processes(report, 0, "Process");
-        print_section(report, processes->items, active ? active : processes->count);
+        print_section(report, processes->items, active ? active : processes->count, PART_ALL);
         return;
     }
+    bool share_code = are_workers_of_one_server(report->profile, processes->items, busy);
     for (size_t i = 0; i < busy; i++)
-        print_section(report, &processes->items[i], 1);
+        print_section(report, &processes->items[i], 1, share_code ? PART_FIGURES : PART_ALL);
+    if (share_code)
+        print_section(report, processes->items, busy, PART_CODE);
     if (busy < processes->count)
-        print_processes(report, busy, "Other processes (see one with report --pid)");
+        print_processes(report, busy, "Other processes");
 }
 
 static void print_caveats(struct report *report)
@@ -266,9 +289,7 @@ int write_text(const struct profile *profile, const struct write_options *option
 {
     struct report report = {.page = page_open(options, out), .profile = profile, .view = &options->view};
     struct page *page = &report.page;
-    if (page_check(page, summary_build(&report.summary, profile)) &&
-        page_check(page, advice_build(&report.advice, profile, &report.summary)) &&
-        page_check(page, rank_processes(&report))) {
+    if (page_check(page, summary_build(&report.summary, profile)) && page_check(page, rank_processes(&report))) {
         print_title(&report);
         if (options->view.by != BY_NOTHING)
             print_groups(&report);
@@ -276,7 +297,6 @@ int write_text(const struct profile *profile, const struct write_options *option
         print_caveats(&report);
     }
     vec_release(&report.processes);
-    advice_release(&report.advice);
     summary_release(&report.summary);
     return page_close(page);
 }

@@ -149,7 +149,7 @@ static void print_gc(const struct section *section)
         page_paragraph(page, STYLE_PLAIN, "  GC       ");
     }
     if (objects > 0) {
-        page_printf(page, "%s allocated", units_count(objects).text);
+        page_printf(page, "%s allocated", units_exact(objects).text);
         page_paragraph(page, STYLE_PLAIN, "  Objects  ");
     }
 }

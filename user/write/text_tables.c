@@ -6,6 +6,7 @@
 
 #define MINOR_ROWS 5
 #define MIN_ROW_SHARE 0.005
+#define MIN_SITE_SHARE 0.02
 #define MIN_TOPIC_SHARE 0.02 /* of the working threads' time: less does not get a table */
 
 static void print_heading(const struct section *section, const char *title, const char *what)
@@ -44,7 +45,7 @@ static void add_method_row(const struct section *section, const struct method_ta
         name = section->profile->functions.items[row->function].name;
         add_method_place(&place, section, row, is_by_self);
     }
-    page_printf(section->page, "  %7s %7s", units_share(row->self, table->weight).text,
+    page_printf(section->page, "  %6s %7s", units_share(row->self, table->weight).text,
                 units_share(row->total, table->weight).text);
     page_row(section->page, STYLE_PLAIN, name, strbuf_text(&place));
     strbuf_release(&place);
@@ -53,7 +54,7 @@ static void add_method_row(const struct section *section, const struct method_ta
 static void begin_methods(const struct section *section, const char *what)
 {
     print_heading(section, metrics[section->view->metric].title, what);
-    page_printf(section->page, "  %7s %7s", "self", "total");
+    page_printf(section->page, "  %6s %7s", "self", "total");
     page_row(section->page, STYLE_DIM, "", "");
 }
 
@@ -64,7 +65,7 @@ static bool is_worth_a_row(int64_t weight, int64_t whole, size_t shown)
 
 static void print_by_self(const struct section *section, const struct method_table *table)
 {
-    begin_methods(section, " by self, with native code under the method that called it");
+    begin_methods(section, " by self, which includes the native code that a method calls");
     for (size_t i = 0; i < MIN(table->count, section->rows) && is_worth_a_row(table->items[i].self, table->weight, i);
          i++)
         add_method_row(section, table, &table->items[i], true);
@@ -114,29 +115,38 @@ static bool is_on_a_framework(const struct profile *profile, const struct method
 
 static void add_weight(const struct section *section, int64_t weight, int64_t whole, enum metric unit)
 {
-    page_printf(section->page, "  %7s %7s", units_share(weight, whole).text,
+    page_printf(section->page, "  %6s %7s", units_share(weight, whole).text,
                 units_weight(weight, metrics[unit].is_time).text);
+}
+
+/* The interpreter's own functions, such as rb_st_lookup, are nothing that its user could change. */
+static const char *library_of(const struct section *section, const struct profile_function *function)
+{
+    if (function->kind == FRAME_KERNEL)
+        return "kernel";
+    if (function->kind != FRAME_NATIVE || function->module == PROFILE_NONE)
+        return NULL;
+    const struct module_info *module = &section->profile->modules.items[function->module];
+    return module->is_ruby && section->view->frames != FRAMES_ALL ? NULL : path_base(module->path);
 }
 
 static void print_native(const struct section *section, const struct stack_weights *weights)
 {
     struct method_table table;
     size_t shown = 0;
-    page_check(section->page, methods_tally(&table, section->profile, weights, section->view->frames, KEY_LEAF));
+    page_check(section->page, methods_tally(&table, section->profile, weights, FRAMES_ALL, KEY_NAMED_LEAF));
     vec_each(row, &table) {
-        uint8_t kind =
-            row->function == PROFILE_NONE ? FRAME_RUBY : section->profile->functions.items[row->function].kind;
         if (shown == MINOR_ROWS || share_of(row->self, table.weight) < 2 * MIN_ROW_SHARE)
             break;
-        if (kind != FRAME_NATIVE && kind != FRAME_KERNEL)
+        const struct profile_function *function =
+            row->function == PROFILE_NONE ? NULL : &section->profile->functions.items[row->function];
+        const char *library = function ? library_of(section, function) : NULL;
+        if (!library)
             continue;
         if (shown++ == 0)
-            print_heading(section, metrics[section->view->metric].title, " in native and kernel functions, by self");
-        const struct profile_function *function = &section->profile->functions.items[row->function];
-        const char *file =
-            function->module == PROFILE_NONE ? "" : section->profile->modules.items[function->module].path;
+            print_heading(section, metrics[section->view->metric].title, " in native libraries and the kernel");
         add_weight(section, row->self, table.weight, section->view->metric);
-        page_row(section->page, STYLE_PLAIN, function->name, kind == FRAME_KERNEL ? "kernel" : path_base(file));
+        page_row(section->page, STYLE_PLAIN, function->name, library);
     }
     page_table(section->page);
     vec_release(&table);
@@ -160,21 +170,18 @@ static void print_methods(const struct section *section, const struct stack_weig
         print_native(section, weights);
 }
 
-/* Appends "Owner#method > Core#leaf", and gives its place. */
-static void describe_site(const struct section *section, const struct site *site, struct strbuf *name,
-                          struct strbuf *place)
+static void add_site_row(const struct section *section, const struct site *site)
 {
     const struct profile *profile = section->profile;
-    const struct profile_frame *frame = site->frame == PROFILE_NONE ? NULL : &profile->frames.items[site->frame];
-    bool has_leaf = site->leaf != PROFILE_NONE && site->leaf_weight * 2 > site->weight;
-    if (frame) {
-        strbuf_add(name, profile->functions.items[frame->function].name);
-        add_place(place, section, frame->path, frame->line);
+    const char *leaf = site_has_telling_leaf(site, profile) ? profile->functions.items[site->leaf].name : NULL;
+    if (site->frame == PROFILE_NONE) {
+        page_row(section->page, STYLE_PLAIN, leaf ?: "[native]", "");
+        return;
     }
-    if (has_leaf && (!frame || site->leaf != frame->function))
-        strbuf_printf(name, "%s%s", frame ? " > " : "", profile->functions.items[site->leaf].name);
-    if (!name->length)
-        strbuf_add(name, "[native]");
+    struct strbuf place = {0};
+    add_place(&place, section, profile->frames.items[site->frame].path, profile->frames.items[site->frame].line);
+    page_call_row(section->page, profile_function_of(profile, site->frame)->name, leaf, strbuf_text(&place));
+    strbuf_release(&place);
 }
 
 /* Takes over `weights`, which `error` may say could not be filled. */
@@ -187,14 +194,10 @@ static void print_sites(const struct section *section, const char *title, enum m
         print_heading(section, title, "");
     for (size_t i = 0; i < MIN(sites.count, MINOR_ROWS); i++) {
         const struct site *site = &sites.items[i];
-        struct strbuf name = {0}, place = {0};
-        if (i > 0 && share_of(site->weight, sites.weight) < 2 * MIN_ROW_SHARE)
+        if (i > 0 && share_of(site->weight, sites.weight) < MIN_SITE_SHARE)
             break;
-        describe_site(section, site, &name, &place);
         add_weight(section, site->weight, sites.weight, unit);
-        page_row(section->page, STYLE_PLAIN, strbuf_text(&name), strbuf_text(&place));
-        strbuf_release(&name);
-        strbuf_release(&place);
+        add_site_row(section, site);
     }
     page_table(section->page);
     vec_release(&sites);
@@ -208,14 +211,16 @@ static void print_metric_sites(const struct section *section, const char *title,
     print_sites(section, title, metric, &weights, error);
 }
 
-static void print_blocked(const struct section *section, const char *title, bool of_idle_threads)
+static void print_waits(const struct section *section, const char *title, enum thread_state state, bool of_idle_threads)
 {
     const struct profile *profile = section->profile;
     struct stack_weights weights = {0};
     bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
     for (size_t i = 0; threads && i < profile->threads.count; i++)
         threads[i] = section->threads[i] && section->summary->threads[i].is_idle == of_idle_threads;
-    int error = threads ? weights_of_state(&weights, profile, THREAD_BLOCKED, threads) : -ENOMEM;
+    int error = !threads                   ? -ENOMEM
+                : state == THREAD_GVL_WAIT ? weights_of_metric(&weights, profile, METRIC_GVL_WAIT, threads)
+                                           : weights_of_state(&weights, profile, state, threads);
     print_sites(section, title, METRIC_WALL, &weights, error);
     free(threads);
 }
@@ -269,10 +274,10 @@ void text_print_tables(const struct section *section)
 
     if (sums->total[METRIC_GVL_WAIT] > 0 && share_of(sums->working[THREAD_GVL_WAIT], working) >= MIN_TOPIC_SHARE) {
         print_metric_sites(section, "Holding the GVL while others waited", METRIC_GVL_BLAME);
-        print_metric_sites(section, "Waiting for the GVL", METRIC_GVL_WAIT);
+        print_waits(section, "Working threads waiting for the GVL", THREAD_GVL_WAIT, false);
     }
     if (share_of(sums->working[THREAD_BLOCKED], working) >= MIN_TOPIC_SHARE)
-        print_blocked(section, "Working threads blocked", false);
+        print_waits(section, "Working threads blocked", THREAD_BLOCKED, false);
     if (share_of(sums->total[METRIC_GC], sums->total[METRIC_CPU] > 0 ? sums->total[METRIC_CPU] : working) >=
         MIN_TOPIC_SHARE)
         print_metric_sites(section, "Setting off GC", METRIC_GC);
@@ -280,7 +285,7 @@ void text_print_tables(const struct section *section)
         print_metric_sites(section, "Allocating (objects, estimated)", METRIC_ALLOC);
     /* In a process that does nothing else, where they wait is the answer. */
     if (sums->idle_threads && sums->total[METRIC_WALL] > 0 && working == 0)
-        print_blocked(section, "Idle threads blocked", true);
+        print_waits(section, "Idle threads blocked", THREAD_BLOCKED, true);
     if (sums->idle_threads && sums->total[METRIC_WALL] > 0)
         print_idle_threads(section);
 }
