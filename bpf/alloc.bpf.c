@@ -19,13 +19,15 @@ static __always_inline __u64 objects_of_refill(const struct ruby_vm *vm, struct 
         return free_slots;
     }
 
-    __u64 count, *seen = &state->seen[ruby_bounded(pool, MAX_WATCHED_POOLS)];
+    __u64 count;
+    pool = ruby_bounded(pool, MAX_WATCHED_POOLS);
     if (bpf_probe_read_user(&count, sizeof(count),
                             (const void *)(vm->objspace + gc->allocated + pool * gc->pool_stride)))
         return 0;
-    __u64 made = *seen ? count - *seen : 0;
-    *seen = count;
-    return made;
+    if (state->seen[pool]) /* else the watchpoints were off, and this page is taken to be like the last */
+        state->made[pool] = count - state->seen[pool];
+    state->seen[pool] = count;
+    return state->made[pool];
 }
 
 SEC("perf_event")
@@ -48,7 +50,7 @@ int on_refill(struct bpf_perf_event_data *context)
     /* Keep a refill as often as it has objects to the gap, so that each stack that is sent stands for one gap. */
     state->objects += objects;
     if (bpf_get_prandom_u32() % gap < objects) {
-        __u64 weight = (objects > gap ? objects : gap) * 100 / state->on_percent;
+        __u64 weight = (objects > gap ? objects : gap) * state->scale / ALLOC_SCALE_UNIT;
         probe_send_stack(hit.process, SOURCE_ALLOC, weight, COUNTER_LOST_ALLOC_SAMPLES);
     }
     return 0;

@@ -10,7 +10,8 @@
 #include "walk/ruby_gc.h"
 #include "walk/ruby_thread.h"
 
-_Static_assert(STACK_RECORD_WORDS >= RUBY_MAX_FRAMES + NATIVE_MAX_FRAMES + KERNEL_MAX_FRAMES, "a record holds all");
+_Static_assert(sizeof(((struct stack_record *)0)->words) / 8 >= RUBY_MAX_FRAMES + NATIVE_MAX_FRAMES + KERNEL_MAX_FRAMES,
+               "a record holds all");
 
 /* Too large for a per-CPU map, so the CPU's number indexes a plain array. The tick has the element after those. */
 struct scratch {

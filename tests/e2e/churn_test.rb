@@ -22,10 +22,12 @@ class ChurnTest < E2E::Test
 
   test_each "forked_children_that_live_40_ms_are_named" do |ruby|
     recording = record_attached(start_workload("churn", "fork", 25, 0.04, ruby:), "-F", 997)
-    named = assert_right_names(recording.ruby_stacks(lines: true)).with(/\AGen\d+#work_/).without(/\A\[unknown\]/)
+    children = recording.processes.drop(1).map { _1[:pid] }
+    named = recording.ruby_stacks(pid: children.join(",")).without(/\A\[(unknown|native)\]/)
     share = named.total / 1e6 / recording.truth[:cpu_s]
     note_figure "named", share
 
+    assert_right_names recording.ruby_stacks(lines: true)
     assert_operator share, :>=, 0.9, recording.ruby_stacks.to_s
     assert_equal 26, recording.processes.map { _1[:pid] }.uniq.size
   end

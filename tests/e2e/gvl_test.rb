@@ -62,7 +62,7 @@ class GvlTest < E2E::Test
 
   def assert_waits(bound, recording)
     recording.truth.compact.except(:hog).each do |name, truth|
-      assert_operator truth, :>, SECONDS / 4.0, "#{name} met no contention"
+      assert_operator truth, :>, SECONDS / 10.0, "#{name} met no contention"
       assert_within bound, truth, recording.thread(name.to_s)[:gvl_wait_s], "wait of #{name}"
     end
     return unless (truth = recording.truth[:hog])

@@ -17,9 +17,10 @@ class WallTest < E2E::Test
     test_each "#{model}_threads_that_never_wake_have_their_stack_throughout", rubies do |ruby|
       recording = lifetimes(ruby, model)
       stacks = recording.ruby_stacks(metric: "wall")
+      attached = recording.summary[:duration_s] - recording.process[:start_s]
 
       SLEEPERS.each do |name, leaf|
-        assert_within 0.02, recording.summary[:duration_s], recording.thread(name)[:wall_s], name
+        assert_within 0.02, attached, recording.thread(name)[:wall_s], name
         assert_within 0.02, recording.thread(name)[:wall_s], stacks.with_run("Lifetimes##{name}", leaf).total / 1e6
       end
     end

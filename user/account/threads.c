@@ -93,6 +93,26 @@ static void set_name(struct account_thread *thread, const struct stack_record *r
     thread->is_stale = true;
 }
 
+static struct account_thread *of_task(struct account *account, struct account_process *process,
+                                      const struct stack_record *record)
+{
+    struct account_thread *thread = map_get(&process->by_tid, record->tid);
+    if (thread)
+        return thread;
+    thread = add(account, process, (int64_t)record->header.time);
+    return thread && set_tid(process, thread, (int32_t)record->tid) == 0 ? thread : NULL;
+}
+
+/* Ruby gives a carrier the name of each M:N thread that starts on it, which would pass for that thread. */
+static void name_carrier(struct account_thread *task)
+{
+    if (!task || task->event.is_ruby || task->has_ruby_name)
+        return;
+    free((char *)task->event.name);
+    task->event.name = strdup("M:N carrier");
+    task->has_ruby_name = task->is_stale = true;
+}
+
 static struct account_thread *of_ruby_stack(struct account *account, struct account_process *process,
                                             const struct stack_record *record)
 {
@@ -113,6 +133,8 @@ static struct account_thread *of_ruby_stack(struct account *account, struct acco
         return NULL;
     thread->was_bare |= task_is_reused;
     thread->is_mn = !tid;
+    if (thread->is_mn && record->tid)
+        name_carrier(of_task(account, process, record));
     return thread;
 }
 
@@ -120,12 +142,7 @@ struct account_thread *threads_of_stack(struct account *account, struct account_
                                         const struct stack_record *record)
 {
     struct account_thread *thread =
-        record->thread ? of_ruby_stack(account, process, record) : map_get(&process->by_tid, record->tid);
-    if (!thread && !record->thread) {
-        thread = add(account, process, (int64_t)record->header.time);
-        if (thread && set_tid(process, thread, (int32_t)record->tid) < 0)
-            return NULL;
-    }
+        record->thread ? of_ruby_stack(account, process, record) : of_task(account, process, record);
     if (thread)
         set_name(thread, record);
     return thread;

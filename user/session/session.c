@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "session/parts.h"
+#include "session/allocations.h"
 #include "session/scope.h"
 
 #define SAMPLE_SIZE 2048 /* at Rails' depth */
@@ -11,9 +11,10 @@
 #define LARGEST_RING ((uint32_t)32 << 20)
 
 /* Room for a second of samples from every CPU. */
-static uint32_t ring_size_for(int64_t period)
+static uint32_t ring_size_for(const struct session_options *options)
 {
-    int64_t wanted = NS_PER_S / period * SAMPLE_SIZE * sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t rate = NS_PER_S / options->period + (options->alloc ? ALLOCATION_STACKS_A_SECOND : 0);
+    int64_t wanted = rate * SAMPLE_SIZE * sysconf(_SC_NPROCESSORS_ONLN);
     uint32_t size = SMALLEST_RING;
     while (size < wanted && size < LARGEST_RING)
         size *= 2;
@@ -23,7 +24,7 @@ static uint32_t ring_size_for(int64_t period)
 static int start(struct session *session, const struct session_options *options, struct store_writer *writer)
 {
     struct settings settings = {
-        .ring_size = ring_size_for(options->period),
+        .ring_size = ring_size_for(options),
         .native = !options->no_native,
         .kernel = !options->no_kernel,
         .has_tick = options->mode != MODE_CPU,
