@@ -7,6 +7,7 @@
 #define WALK_SLEEPABLE
 #include "stack.h"
 
+#define FINGERPRINT_SLOTS 16384
 #define TASK_RUNNING 0
 #define TASK_IS_EXITING 0x4
 #define MMAP_LOCK_WANTED 3 /* a writer holds it, or someone waits for it */
@@ -26,10 +27,11 @@ struct {
 
 struct lock_scratch {
     __u64 ractor_node, node, head; /* places in Ruby's circular lists */
-    __u64 node_offset;
+    __u64 fingerprint;
     __u32 listed, parked_count;
     bool is_whole;
     __u64 parked[LOCK_MAX_THREADS];
+    __u64 fingerprints[FINGERPRINT_SLOTS]; /* of parked threads, as last reported */
     struct lock_record record;
 };
 
@@ -46,13 +48,14 @@ struct tick {
     struct shared *state;
 };
 
-static long list_step(__u32 index, struct tick *tick)
+static long waiter_step(__u32 index, struct tick *tick)
 {
     struct lock_scratch *locks = tick->locks;
     (void)index;
     if (locks->node == locks->head)
         return 1;
-    locks->record.threads[ruby_bounded(locks->listed++, 2ULL * LOCK_MAX_THREADS)] = locks->node - locks->node_offset;
+    locks->record.threads[ruby_bounded(locks->listed++, 2ULL * LOCK_MAX_THREADS)] =
+        locks->node - tick->walk.reader.vm->layout.thread_queue_node;
 
     /* The list changes as we go. A node that has just left it points to itself. */
     if (ruby_read_word(&tick->walk.reader, locks->node) || tick->walk.reader.object->word == locks->node)
@@ -61,26 +64,62 @@ static long list_step(__u32 index, struct tick *tick)
     return 0;
 }
 
-/* Appends the threads of a list to the lock record, and returns how many. */
-static __always_inline __u32 list_threads(struct tick *tick, __u64 head, __u64 first, __u64 node_offset)
+static long fingerprint_step(__u32 index, struct tick *tick)
 {
+    const __u64 *cfp = ruby_control_frame(&tick->walk, index);
     struct lock_scratch *locks = tick->locks;
-    __u32 before = locks->listed;
-    locks->head = head;
-    locks->node = first;
-    locks->node_offset = node_offset;
-    bpf_loop(LOCK_MAX_THREADS, list_step, tick, 0);
-    return locks->listed - before;
+    locks->fingerprint = ruby_mix(ruby_mix(locks->fingerprint, cfp[RUBY_CFP_PC]), cfp[RUBY_CFP_EP]);
+    locks->fingerprint = ruby_mix(locks->fingerprint, cfp[RUBY_CFP_SELF]);
+    return 0;
 }
 
-/* An M:N thread that is not on a carrier has no task for the iterator to come to. */
-static long parked_step(__u32 index, struct tick *tick)
+static __always_inline __u64 *fingerprint_slot(struct tick *tick, __u64 thread)
+{
+    __u64 hash = ruby_mix(ruby_mix(0, tick->walk.record->header.process), thread);
+    return &tick->locks->fingerprints[ruby_bounded(hash >> 32, FINGERPRINT_SLOTS)];
+}
+
+/* Whether the parked thread in the scratch stands where it was last reported to. Ruby keeps no count of its runs. */
+static __always_inline bool is_as_reported(struct tick *tick)
+{
+    const struct ruby_reader *reader = &tick->walk.reader;
+    const struct ruby_layout *layout = &reader->vm->layout;
+    struct scratch *scratch = scratch_of(&tick->walk);
+    const __u64 *ec = scratch->ruby.ec;
+    if (ruby_read_ec(reader, &scratch->thread, scratch->ruby.ec))
+        return false;
+    __u64 size = ec[RUBY_EC_STACK] + ec[RUBY_EC_STACK_SIZE] * 8 - ec[RUBY_EC_CFP], count = size / layout->frame_size;
+    if (!count || count > RUBY_CHUNK_FRAMES || ruby_read_control_frames(&tick->walk, ec[RUBY_EC_CFP], count))
+        return false;
+
+    __u64 who = ruby_mix(ruby_thread_field(&scratch->thread, layout->thread_self), tick->state->tick.generation);
+    who = ruby_mix(ruby_mix(who, tick->walk.record->header.process), scratch->thread.address);
+    who = ruby_mix(who, tick->locks->record.header.time >>
+                            30); /* a C frame does not say which method: look anew each second */
+    tick->locks->fingerprint = ruby_mix(who, ruby_thread_field(&scratch->thread, layout->thread_name));
+    bpf_loop(count, fingerprint_step, tick, 0);
+
+    __u64 *slot = fingerprint_slot(tick, scratch->thread.address), before = *slot;
+    *slot = tick->locks->fingerprint;
+    return before == *slot;
+}
+
+/* Lists a Ractor's next thread. One that is parked, on no carrier, has no task for the iterator to come to. */
+static long member_step(__u32 index, struct tick *tick)
 {
     struct lock_scratch *locks = tick->locks;
     const struct ruby_reader *reader = &tick->walk.reader;
-    __u64 thread = locks->record.threads[ruby_bounded(locks->record.waiter_count + index, 2ULL * LOCK_MAX_THREADS)];
-    if (locks->parked_count < LOCK_MAX_THREADS &&
-        ruby_read_word(reader, thread + reader->vm->layout.thread_native) == 0 && !reader->object->word)
+    struct ruby_thread_scratch *scratch = &scratch_of(&tick->walk)->thread;
+    __u64 thread = locks->node;
+    (void)index;
+    if (thread == locks->head || ruby_read_thread(reader, scratch, thread) || scratch->thread[0] == thread)
+        return 1;
+
+    locks->record.threads[ruby_bounded(locks->listed++, 2ULL * LOCK_MAX_THREADS)] = thread;
+    locks->node = scratch->thread[0];
+    if (ruby_thread_field(scratch, reader->vm->layout.thread_native))
+        *fingerprint_slot(tick, thread) = 0;
+    else if (locks->parked_count < LOCK_MAX_THREADS && !is_as_reported(tick))
         locks->parked[ruby_bounded(locks->parked_count++, LOCK_MAX_THREADS)] = thread;
     return 0;
 }
@@ -102,15 +141,18 @@ static __always_inline long report_lock(struct tick *tick, __u64 ractor)
         vm->layout.ractor_is_running && !*ruby_lock_field(vm, lock, vm->layout.ractor_is_running, 1);
 
     locks->listed = 0;
-    record->waiter_count =
-        list_threads(tick, ractor + vm->layout.ractor_queue, ruby_lock_word(vm, lock, vm->layout.ractor_queue),
-                     vm->layout.thread_queue_node);
+    locks->head = ractor + vm->layout.ractor_queue;
+    locks->node = ruby_lock_word(vm, lock, vm->layout.ractor_queue);
+    bpf_loop(LOCK_MAX_THREADS, waiter_step, tick, 0);
+    record->waiter_count = locks->listed;
     record->member_count = 0;
     record->has_members = false;
     if (ruby_lock_runs_mn(vm, lock) && ruby_read_word(reader, ractor + vm->layout.ractor_threads) == 0) {
-        record->member_count = list_threads(tick, ractor + vm->layout.ractor_threads, reader->object->word, 0);
+        locks->head = ractor + vm->layout.ractor_threads;
+        locks->node = reader->object->word;
+        bpf_loop(LOCK_MAX_THREADS, member_step, tick, 0);
+        record->member_count = locks->listed - record->waiter_count;
         record->has_members = locks->node == locks->head;
-        bpf_loop(record->member_count, parked_step, tick, 0);
     }
 
     __u64 listed = locks->listed;
@@ -211,6 +253,10 @@ static long thread_step(__u32 index, struct tick *tick)
     }
     if (stack_send(record, COUNTER_LOST_TICKS))
         record->flags |= SEEN_UNREADABLE;
+
+    /* What user space now has is not what the fingerprint stands for. */
+    if (record->tid || (record->flags & SEEN_UNREADABLE))
+        *fingerprint_slot(tick, scratch_of(&tick->walk)->thread.address) = 0;
     return 0;
 }
 

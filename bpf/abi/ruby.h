@@ -108,6 +108,7 @@ enum {
     /* Indices of words. */
     RUBY_CFP_PC = 0,
     RUBY_CFP_ISEQ = 2,
+    RUBY_CFP_SELF = 3,
     RUBY_CFP_EP = 4,
     RUBY_EC_STACK = 0,
     RUBY_EC_STACK_SIZE = 1,

@@ -150,13 +150,26 @@ WALK_INLINE __u64 *ruby_key_slot(const struct ruby_walk *walk, __u32 index)
     return &walk->record->words[ruby_bounded(ruby_scratch_of(walk)->done + index, RUBY_MAX_FRAMES)];
 }
 
+/* Copies a chunk: between 1 and RUBY_CHUNK_FRAMES control frames. */
+WALK_INLINE int ruby_read_control_frames(const struct ruby_walk *walk, __u64 address, __u64 count)
+{
+    __u64 size = count * walk->reader.vm->layout.frame_size;
+    size = ruby_bounded(size - 1, (__u64)RUBY_CHUNK_FRAMES * RUBY_CFP_LIMIT) + 1;
+    return ruby_read(&walk->reader, ruby_scratch_of(walk)->control_frames, size, address);
+}
+
+WALK_INLINE const __u64 *ruby_control_frame(const struct ruby_walk *walk, __u64 index)
+{
+    __u64 at = ruby_bounded(index * walk->reader.vm->layout.frame_size / 8, RUBY_CHUNK_FRAMES * 8ULL);
+    return &ruby_scratch_of(walk)->control_frames[at];
+}
+
 /* First pass over a chunk: a key for each frame, on the guess that its method entry is where it usually is. */
 WALK_FUNCTION long ruby_key_step(__u32 index, void *context)
 {
     struct ruby_walk *walk = context;
     struct ruby_scratch *scratch = ruby_scratch_of(walk);
-    __u64 at = ruby_bounded((__u64)index * walk->reader.vm->layout.frame_size / 8, RUBY_CHUNK_FRAMES * 8ULL);
-    const __u64 *cfp = &scratch->control_frames[at];
+    const __u64 *cfp = ruby_control_frame(walk, index);
     struct ruby_place *place = &scratch->places[ruby_bounded(index, RUBY_CHUNK_FRAMES)];
     __u64 *key = ruby_key_slot(walk, index);
 
@@ -241,9 +254,7 @@ WALK_FUNCTION long ruby_chunk_step(__u32 index, void *context)
 
     if (count > RUBY_CHUNK_FRAMES)
         count = RUBY_CHUNK_FRAMES;
-    __u64 size = ruby_bounded(count * frame_size - 1, (__u64)RUBY_CHUNK_FRAMES * RUBY_CFP_LIMIT) + 1;
-    if (!count ||
-        ruby_read(&walk->reader, scratch->control_frames, size, scratch->ec[RUBY_EC_CFP] + scratch->done * frame_size))
+    if (!count || ruby_read_control_frames(walk, scratch->ec[RUBY_EC_CFP] + scratch->done * frame_size, count))
         return 1;
     walk_loop(count, ruby_key_step, walk);
     walk_loop(count, ruby_name_step, walk);

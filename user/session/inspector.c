@@ -15,11 +15,13 @@
 
 #define FIRST_RETRY (500 * NS_PER_US)
 #define LAST_RETRY (5 * NS_PER_S)
-#define BOOT_TIME (3 * NS_PER_S)  /* a VM that does not validate by then never will */
-#define JIT_REST (20 * NS_PER_MS) /* a JIT compiler announces thousands of mappings a second */
+#define BOOT_TIME (3 * NS_PER_S)          /* a VM that does not validate by then never will */
+#define VALIDATION_TIME (400 * NS_PER_MS) /* nor one that has failed to for this long */
+#define JIT_REST (20 * NS_PER_MS)         /* a JIT compiler announces thousands of mappings a second */
 
 struct candidate {
     int64_t since, due;
+    int64_t first_failure; /* when its VM first failed to validate */
     bool is_newborn, was_refused;
 };
 
@@ -90,6 +92,8 @@ static int inspect(struct inspector *inspector, pid_t pid, struct candidate *can
     struct target target;
     int result = target_inspect(&inspector->files, &threads, &target);
     bool has_had_time = now - (candidate->is_newborn ? candidate->since : (int64_t)first->start_time) > BOOT_TIME;
+    candidate->first_failure = result == -EPROTO ? candidate->first_failure ?: now : 0;
+    has_had_time |= result == -EPROTO && now - candidate->first_failure > VALIDATION_TIME;
     if (result == 0) {
         result = publisher_add(&inspector->publisher, first, &target, candidate->is_newborn ? candidate->since : 0);
         struct map_entry *entry = result == 0 ? map_insert(&inspector->published, pid) : NULL;

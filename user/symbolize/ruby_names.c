@@ -17,7 +17,7 @@ struct name {
     bool is_hidden, is_rescue;
     struct ruby_frame frame;
     size_t text_size;
-    char text[]; /* the name, then the path */
+    char *text; /* the name, then the path; it follows the struct */
 };
 
 struct ruby_names {
@@ -137,7 +137,7 @@ static struct name *make_name(struct ruby_names *names, const struct definition 
     name->is_rescue = magic == RUBY_MAGIC_RESCUE;
     name->is_hidden = magic == RUBY_MAGIC_TOP && !record->has_pc; /* around an extension's Init function */
     name->text_size = text->length;
-    memcpy(name->text, text->data, text->length);
+    name->text = memcpy(name + 1, text->data, text->length);
 
     struct frame frame = frame_of(record, name->text, has_path ? name->text + path_at : NULL);
     name->frame = (struct ruby_frame){
