@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "proc/cgroup.h"
 
 #define THROTTLED_KEY "nr_throttled "
@@ -63,26 +64,45 @@ static bool watch(struct throttle *throttle, const char *path)
     return true;
 }
 
+static uint64_t read_membership(void)
+{
+    struct strbuf text = {0};
+
+    process_read_file(getpid(), "cgroup", SIZE_MAX, &text);
+    uint64_t hash = hash_bytes(strbuf_text(&text), text.length);
+    strbuf_release(&text);
+    return hash;
+}
+
+static uint64_t count_periods(const struct throttle *throttle)
+{
+    uint64_t periods = 0;
+
+    for (size_t i = 0; i < throttle->count; i++)
+        periods += MAX(read_throttled(throttle->stat_fds[i]), 0);
+    return periods;
+}
+
 void throttle_open(struct throttle *throttle)
 {
-    char *path = cgroup_own_directory("cpu") ?: cgroup_own_directory("");
+    *throttle = (struct throttle){.membership = read_membership()};
 
-    *throttle = (struct throttle){0};
+    char *path = cgroup_own_directory("cpu") ?: cgroup_own_directory("");
     for (char *slash; path && watch(throttle, path) && (slash = strrchr(path, '/'));)
         *slash = '\0';
     free(path);
-    throttle_happened(throttle);
+    throttle->periods = count_periods(throttle);
 }
 
 bool throttle_happened(struct throttle *throttle)
 {
-    uint64_t before = throttle->periods;
-
-    throttle->periods = 0;
-    for (size_t i = 0; i < throttle->count; i++) {
-        int64_t periods = read_throttled(throttle->stat_fds[i]);
-        throttle->periods += MAX(periods, 0);
+    if (read_membership() != throttle->membership) {
+        throttle_close(throttle);
+        throttle_open(throttle);
     }
+
+    uint64_t before = throttle->periods;
+    throttle->periods = count_periods(throttle);
     return throttle->periods > before;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Tells whether a CPU quota is stopping this program. That matters because a profiler that is stopped while it holds
  * a target's mmap lock holds up the target too. It watches our own cgroup and each above it that has a quota, in
- * cgroup v2 or v1. One thread at a time may use it.
+ * cgroup v2 or v1, and follows us if we are moved. One thread at a time may use it.
  */
 #pragma once
 
@@ -13,7 +13,8 @@ struct throttle {
     double quota; /* the tightest, in cores; 0 if there was none at the start */
     int stat_fds[THROTTLE_MAX_CGROUPS];
     size_t count;
-    uint64_t periods; /* in which one of them was throttled */
+    uint64_t membership; /* a hash of /proc/self/cgroup */
+    uint64_t periods;    /* in which one of them was throttled */
 };
 
 /* Cannot fail: where cgroups cannot be read, nothing is ever throttled. */
