@@ -102,7 +102,7 @@ class RecordOutputsTest < E2E::Test
     execute("sh", "-c", "cat /dev/zero > #{tmp('filler')}", within:)
 
     assert_equal 1, profiler.status
-    assert_match(/a\.pf2.*(space|full).*\n  Free/, profiler.stderr)
+    assert_match(/a\.pf2.*(space|full).*\n  .*can be read.*\n  Free/, profiler.stderr)
     assert_includes pf2!("report", "-f", "folded", tmp("a.pf2"), within:).stdout, "Workload.spin"
   end
 end

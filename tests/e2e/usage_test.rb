@@ -105,11 +105,12 @@ class UsageTest < E2E::Test
   end
 
   def test_no_such_pid
-    assert_fails_early "4194305", "", "-p", "4194305"
+    assert_fails_early "no process with pid 4194305", "Check it with ps", "-p", "4194305"
   end
 
   def test_a_pid_that_is_not_ruby
-    assert_fails_early "Ruby", "", "-p", start("sleep", "600").pid.tap { await_exec(_1, "sleep") }
+    assert_fails_early "sleep 600. is not Ruby", "pid of a Ruby process",
+                       "-p", start("sleep", "600").pid.tap { await_exec(_1, "sleep") }
   end
 
   def await_exec(pid, name) = wait_until("the exec") { File.read("/proc/#{pid}/comm").chomp == name }
