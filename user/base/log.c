@@ -20,6 +20,13 @@ static struct {
     bool status_shown;
 } logger = {.level = LOG_LEVEL_INFO, .lock = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local struct strbuf *diverted;
+
+void log_divert(struct strbuf *messages)
+{
+    diverted = messages;
+}
+
 void log_set_level(enum log_level level)
 {
     logger.level = level;
@@ -31,6 +38,19 @@ static void put(const struct strbuf *text, bool is_status)
     fprintf(stderr, "%s%s", logger.status_shown ? ERASE_LINE : "", strbuf_text(text));
     logger.status_shown = is_status;
     pthread_mutex_unlock(&logger.lock);
+}
+
+static void print(enum log_level level, char *message)
+{
+    struct strbuf text = {0};
+
+    strbuf_add(&text, level == LOG_LEVEL_WARN ? "pf2-bpf: warning: " : "pf2-bpf: ");
+    while (message) {
+        strbuf_add_printable(&text, strsep(&message, "\n"));
+        strbuf_add_char(&text, '\n');
+    }
+    put(&text, false);
+    strbuf_release(&text);
 }
 
 void log_message(enum log_level level, const char *format, ...)
@@ -45,14 +65,10 @@ void log_message(enum log_level level, const char *format, ...)
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
 
-    struct strbuf text = {0};
-    strbuf_add(&text, level == LOG_LEVEL_WARN ? "pf2-bpf: warning: " : "pf2-bpf: ");
-    for (char *rest = message; rest;) {
-        strbuf_add_printable(&text, strsep(&rest, "\n"));
-        strbuf_add_char(&text, '\n');
-    }
-    put(&text, false);
-    strbuf_release(&text);
+    if (diverted && level <= LOG_LEVEL_WARN)
+        strbuf_printf(diverted, "%s\n", message);
+    else
+        print(level, message);
     errno = saved_errno;
 }
 

@@ -25,5 +25,10 @@ __attribute__((format(printf, 2, 3))) void log_message(enum log_level level, con
 #define log_info(...) log_message(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_debug(...) log_message(LOG_LEVEL_DEBUG, __VA_ARGS__)
 
+struct strbuf;
+
+/* Appends this thread's errors and warnings to `messages`, bare, in the place of printing them; NULL ends that. */
+void log_divert(struct strbuf *messages);
+
 /* On a terminal, shows one line that the next status or message overwrites; NULL erases it. Elsewhere does nothing. */
 void log_status(const char *status);

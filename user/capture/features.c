@@ -21,7 +21,7 @@ bool features_has_capability(int capability)
 }
 
 /* An old kernel may have all that we need backported, so this is asked only after something has failed. */
-static bool explain_old_kernel(void)
+bool features_explain_old_kernel(void)
 {
     struct utsname system;
     char *rest;
@@ -40,7 +40,7 @@ static bool proc_is_ours(void)
     return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
-int features_check(void)
+int features_check_privileges(void)
 {
     bool has_bpf = features_has_capability(CAP_BPF), has_perfmon = features_has_capability(CAP_PERFMON);
     if (!features_has_capability(CAP_SYS_ADMIN) && !(has_bpf && has_perfmon)) {
@@ -51,12 +51,22 @@ int features_check(void)
                                 : "CAP_BPF and CAP_PERFMON");
         return -EPERM;
     }
+    return 0;
+}
+
+int features_check_btf(void)
+{
     if (access(KERNEL_BTF, R_OK) != 0) {
-        if (!explain_old_kernel())
+        if (!features_explain_old_kernel())
             log_error("this kernel has no BTF: " KERNEL_BTF " cannot be read\n"
                       "  Use a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount /sys.");
         return -ENOTSUP;
     }
+    return 0;
+}
+
+int features_check_proc(void)
+{
     if (!proc_is_ours()) {
         log_error("/proc does not show this pid namespace\n  Mount one that does: mount -t proc proc /proc");
         return -ENOTSUP;
@@ -64,9 +74,14 @@ int features_check(void)
     return 0;
 }
 
+int features_check(void)
+{
+    return features_check_privileges() ?: features_check_btf() ?: features_check_proc();
+}
+
 int features_explain_load(int error)
 {
-    if (explain_old_kernel())
+    if (features_explain_old_kernel())
         return error;
     if (error == -EPERM)
         log_error("the kernel does not let this process load BPF programs\n"

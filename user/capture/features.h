@@ -8,6 +8,14 @@ bool features_has_capability(int capability);
 /* Checks what can be known without loading anything. Logs the cause and the cure. */
 int features_check(void);
 
+/* Its parts. */
+int features_check_privileges(void);
+int features_check_btf(void);
+int features_check_proc(void);
+
+/* If the kernel is older than we support, logs that and returns true. */
+bool features_explain_old_kernel(void);
+
 /* Logs the likely cause and the cure of a failure to load or attach BPF programs, and returns `error`. */
 int features_explain_load(int error);
 

@@ -35,13 +35,19 @@ static int period_of(const char *option, double rate, int64_t *period)
     return 0;
 }
 
-static int check_usage(const struct profiling_settings *settings, const struct invocation *call,
-                       struct session_options *options)
+int profiling_check_target(const struct profiling_settings *settings, const struct invocation *call)
 {
     if (count_targets(settings, call) > 1) {
         log_error("there is more than one kind of target\n  Give one of -p, --cgroup, --container and -- COMMAND.");
         return -EINVAL;
     }
+    return 0;
+}
+
+static int check_usage(const struct profiling_settings *settings, const struct invocation *call,
+                       struct session_options *options)
+{
+    TRY(profiling_check_target(settings, call));
     if (settings->frequency > 0 && settings->interval_ms > 0) {
         log_error("--frequency and --interval set the same thing\n  Give one of them.");
         return -EINVAL;
@@ -54,12 +60,14 @@ static int check_usage(const struct profiling_settings *settings, const struct i
                      &options->period);
 }
 
-static int find_container(const char *id, char **directory)
+int profiling_find_cgroup(const struct profiling_settings *settings, char **directory)
 {
     char *root;
-    TRY(cgroup_find_root(&root));
 
-    int result = container_find(root, id, directory);
+    if (settings->cgroup)
+        return cgroup_resolve(settings->cgroup, directory);
+    TRY(cgroup_find_root(&root));
+    int result = container_find(root, settings->container, directory);
     free(root);
     return result;
 }
@@ -78,8 +86,7 @@ static int aim(struct profiling *run, const struct profiling_settings *settings,
         options->pids = settings->pids.items;
         options->pid_count = settings->pids.count;
     } else if (settings->cgroup || settings->container) {
-        TRY(settings->cgroup ? cgroup_resolve(settings->cgroup, &run->cgroup)
-                             : find_container(settings->container, &run->cgroup));
+        TRY(profiling_find_cgroup(settings, &run->cgroup));
         log_debug("the target is the cgroup %s", run->cgroup);
         options->scope = SCOPE_CGROUP;
         options->cgroup = run->cgroup;

@@ -68,6 +68,12 @@ enum profiling_event {
 /* Whether the command line names a target. */
 bool profiling_has_target(const struct profiling_settings *settings, const struct invocation *call);
 
+/* -EINVAL, which it logs, if it names more than one kind. */
+int profiling_check_target(const struct profiling_settings *settings, const struct invocation *call);
+
+/* The directory that --cgroup or --container means, for the caller to free. Logs the cause of a failure. */
+int profiling_find_cgroup(const struct profiling_settings *settings, char **directory);
+
 /* Checks the options, blocks the signals that end a run, and forks the command, which is held until the start. */
 int profiling_prepare(struct profiling *run, const struct profiling_settings *settings, const struct invocation *call);
 

@@ -1,5 +1,6 @@
 #include "proc/cgroup.h"
 
+#include <fts.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -255,4 +256,34 @@ int cgroup_resolve(const char *path, char **directory)
                   path, root);
     free(root);
     return *directory ? 0 : -ENOENT;
+}
+
+/* A cgroup may go while we walk, and a threaded one has no list of its own. */
+static int add_members(const char *directory, struct pid_vec *pids)
+{
+    char path[PATH_MAX + 16], line[32];
+    int result = 0;
+
+    snprintf(path, sizeof(path), "%s/cgroup.procs", directory);
+    FILE *file = fopen(path, "re");
+    while (file && result == 0 && fgets(line, sizeof(line), file)) {
+        pid_t pid = (pid_t)strtol(line, NULL, 10);
+        result = pid > 0 ? vec_push(pids, pid) : 0;
+    }
+    if (file)
+        fclose(file);
+    return result;
+}
+
+int cgroup_list_processes(const char *directory, struct pid_vec *pids)
+{
+    FTS *tree = fts_open((char *const[]){(char *)directory, NULL},
+                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    int result = tree ? 0 : -ENOMEM;
+
+    for (const FTSENT *entry; result == 0 && (entry = fts_read(tree));)
+        result = entry->fts_info == FTS_D ? add_members(entry->fts_path, pids) : 0;
+    if (tree)
+        fts_close(tree);
+    return result;
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "proc/process.h"
+
 /* Any of these may be NULL. The text is a target's: it need not be UTF-8. */
 struct cgroup_info {
     char *path; /* as in /proc/PID/cgroup */
@@ -38,3 +40,6 @@ int cgroup_find_root(char **directory);
 
 /* Finds a v2 cgroup from its directory, or from its path as in /proc/PID/cgroup. Logs the cause of a failure. */
 int cgroup_resolve(const char *path, char **directory);
+
+/* Appends the processes of a v2 cgroup and of those below it, but for any outside our pid namespace. */
+int cgroup_list_processes(const char *directory, struct pid_vec *pids);
