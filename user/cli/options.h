@@ -101,10 +101,11 @@ void options_release(const struct command *command, void *settings, struct invoc
 const char *option_choice(const struct option_spec *option, size_t index);
 
 /* Visits the groups of a command. */
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `group`
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `group`
 #define command_each_group(group, command)                                                                             \
     for (const struct option_group *group = (command)->groups;                                                         \
          (group) < (command)->groups + COMMAND_MAX_GROUPS && (group)->options; (group)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* --help and --verbose. */
 extern const struct option_spec common_options[];
