@@ -1,0 +1,55 @@
+#include "cli/live.h"
+
+#include "store/reader.h"
+#include "store/writer.h"
+
+int live_start(struct live *live)
+{
+    TRY(history_new(&live->history));
+    live->hold = history_hold(live->history, clock_now());
+    TRY(store_create(NULL, 0, 0, &live->writer));
+    return profiling_start(live->run, live->writer);
+}
+
+static int keep_window(struct live *live, struct store_writer *next)
+{
+    struct store_writer *ended = live->writer;
+    struct store_reader *reader;
+    int64_t now = clock_now();
+
+    live->writer = next;
+    TRY(store_open_writer(ended, &reader));
+    history_release(live->history, live->hold);
+    live->hold = history_hold(live->history, now - live->span);
+    history_add(live->history, reader, now);
+    return 0;
+}
+
+int live_rotate(struct live *live)
+{
+    struct store_writer *next;
+
+    TRY(store_create(NULL, 0, 0, &next));
+    int result = session_rotate(live->run->session, next);
+    int kept = keep_window(live, next);
+    return result < 0 ? result : kept;
+}
+
+int live_load(const struct live *live, struct profile **out)
+{
+    return history_load(live->history, clock_now() - live->span, HISTORY_LATEST, &(struct profile_filter){0}, out);
+}
+
+int live_stop(struct live *live, struct profile **out)
+{
+    TRY(profiling_stop(live->run));
+    TRY(keep_window(live, NULL));
+    return live_load(live, out);
+}
+
+void live_release(struct live *live)
+{
+    profiling_stop(live->run);
+    store_close(live->writer);
+    history_free(live->history);
+}

@@ -1,0 +1,31 @@
+/*
+ * What `serve` and `top` share: a session cut into windows in memory, of which those of the latest `span` are kept.
+ * One thread makes these calls, but any may call live_load.
+ */
+#pragma once
+
+#include "agent/history.h"
+#include "cli/profiling.h"
+
+/* Set the first two and zero the rest. */
+struct live {
+    struct profiling *run;
+    int64_t span;
+
+    struct history *history;
+    struct store_writer *writer; /* of the open window */
+    int hold;
+};
+
+int live_start(struct live *live);
+
+/* Ends the open window, so that live_load sees it, and goes on into a new one. */
+int live_rotate(struct live *live);
+
+/* Merges the windows that reach into the latest `span`. If none is fresh, it waits for the next live_rotate. */
+int live_load(const struct live *live, struct profile **out);
+
+/* Stops the session, and loads the latest span up to its last moment. */
+int live_stop(struct live *live, struct profile **out);
+
+void live_release(struct live *live);
