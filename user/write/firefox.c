@@ -51,6 +51,7 @@ struct firefox {
     int64_t slice;
     struct tracks tracks;
     struct firefox_tables tables;
+    struct map tids;
     struct marker_list *markers; /* one for each thread */
     struct track samples;        /* of the thread being written, with its own numbers for stacks */
 };
@@ -178,6 +179,19 @@ static void write_samples(struct firefox *writer)
     fprintf(out, "\"weightType\":\"%s\",\"length\":%zu},", is_time ? "tracing-ms" : "samples", count);
 }
 
+/* A tid must be unique in the file, and the kernel's need not be: exec keeps it, and an M:N thread has none. */
+static int write_tid(struct firefox *writer, const struct thread_event *thread)
+{
+    struct map_entry *uses = map_insert(&writer->tids, thread->tid);
+    if (!uses)
+        return -ENOMEM;
+    if (uses->number++ == 0 && thread->tid)
+        fprintf(writer->out, "\"tid\":%d,", thread->tid);
+    else
+        fprintf(writer->out, "\"tid\":\"id %u\",", thread_number(thread));
+    return 0;
+}
+
 static int write_thread(struct firefox *writer, const struct process_event *process, const struct thread_event *thread)
 {
     FILE *out = writer->out;
@@ -185,9 +199,8 @@ static int write_thread(struct firefox *writer, const struct process_event *proc
     emit_json_string(out, thread_name(thread));
     emit(out, ",\"processName\":");
     emit_json_string(out, process->command);
-    /* A tid must be unique in the file, and the kernel's need not be: exec keeps it, and an M:N thread has none. */
-    fprintf(out, ",\"pid\":\"%d\",\"tid\":\"%d.%u\",\"isMainThread\":%s,", process->pid, thread->tid, thread->id,
-            thread->is_main ? "true" : "false");
+    fprintf(out, ",\"pid\":\"%d\",\"isMainThread\":%s,", process->pid, thread->is_main ? "true" : "false");
+    TRY(write_tid(writer, thread));
     emit(out, "\"processType\":\"default\",\"pausedRanges\":[],\"processShutdownTime\":null,\"processStartupTime\":");
     emit_milliseconds(out, process->start);
     emit(out, ",\"registerTime\":");
@@ -284,6 +297,7 @@ int write_firefox(const struct profile *profile, const struct write_options *opt
         vec_release(&writer.markers[i]);
     free(writer.markers);
     vec_release(&writer.samples);
+    map_release(&writer.tids);
     firefox_tables_release(&writer.tables);
     tracks_release(&writer.tracks);
     return error;
