@@ -7,3 +7,4 @@ ENV["MT_NO_PLUGINS"] = "1" # or it would load those of the Rails that Redmine br
 
 require "minitest/autorun"
 require_relative "test"
+require_relative "timing"

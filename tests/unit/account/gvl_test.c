@@ -1,0 +1,107 @@
+#include <criterion/criterion.h>
+
+#include "account/ledger.h"
+
+TestSuite(account_gvl, .init = ledger_open, .fini = ledger_release);
+
+Test(account_gvl, every_wait_is_blamed_on_the_stack_that_held_the_lock_even_asleep)
+{
+    ledger_tick(10, "Ha Wx Wy");
+    ledger_tick(20, "Sb Wx By");
+    ledger_tick(30, "Wc Hd By");
+    ledger_close(30);
+
+    cr_assert(SPAN_SUM(gvl_wait, 'x') == MS(20) && SPAN_SUM(gvl_wait, 'y') == MS(10));
+    cr_assert(SPAN_SUM(gvl_blame, 'a') == MS(20) && SPAN_SUM(gvl_blame, 'b') == MS(10));
+    cr_assert(SPAN_SUM(gvl_blame, 'd') == MS(10) && SPAN_SUM(gvl_wait, 'c') == MS(10));
+    cr_assert_eq(SPAN_SUM(gvl_held, 0), MS(30));
+    cr_assert_eq(ledger.rows.processes.items[0].gvl_method, METHOD_SAMPLED);
+    cr_assert_eq(ledger_thread(1)->gvl_acquisitions, FIGURE_UNKNOWN);
+}
+
+Test(account_gvl, a_wait_while_nobody_holds_the_lock_is_the_last_holders)
+{
+    ledger_tick(10, "Ha Bx");
+    ledger_tick(20, "Bb Wx");
+    ledger_close(20);
+
+    cr_assert_eq(SPAN_SUM(gvl_wait, 0), MS(10));
+    cr_assert_eq(SPAN_SUM(gvl_blame, 'a'), MS(10));
+}
+
+Test(account_gvl, probes_give_a_wait_that_falls_between_two_ticks_with_its_stack)
+{
+    LEDGER_TAKE(probes_record, MESSAGE_PROBES_ON, 0, PROBE_SET_GVL);
+    ledger_step(0, 1, GVL_ACQUIRED);
+    ledger_tick(10, "Ha Bx");
+    ledger_step(12, 2, GVL_READY);
+    ledger_step(15, 1, GVL_RELEASED);
+    ledger_step(15, 2, GVL_ACQUIRED);
+    ledger_take_stack(ledger_stack(15, SOURCE_GVL_WAIT, 2, 'w', SEEN_OWNS_GVL));
+    ledger_step(17, 2, GVL_RELEASED);
+    ledger_step(17, 1, GVL_ACQUIRED);
+    ledger_tick(20, "Ha Bx");
+    ledger_close(20);
+
+    cr_assert(SPAN_SUM(gvl_wait, 'w') == MS(3) && SPAN_SUM(gvl_wait, 0) == MS(3));
+    cr_assert_eq(SPAN_SUM(gvl_blame, 'a'), MS(3));
+    cr_assert_eq(SPAN_SUM(gvl_held, 'a'), MS(18));
+    cr_assert_eq(SPAN_SUM(duration, 0), MS(40));
+    cr_assert(ledger_thread(1)->gvl_acquisitions == 2 && ledger_thread(2)->gvl_longest_wait == MS(3));
+    cr_assert_eq(ledger.rows.processes.items[0].gvl_method, METHOD_PROBES);
+}
+
+Test(account_gvl, falling_back_from_probes_to_sampling_leaves_no_gap_and_counts_nothing_twice)
+{
+    for (int ms = 10; ms <= 300; ms += 10) {
+        ledger_tick(ms, "Ha Wx");
+        if (ms == 100)
+            LEDGER_TAKE(probes_record, MESSAGE_PROBES_ON, ms + 3, PROBE_SET_GVL);
+        if (ms == 200)
+            LEDGER_TAKE(probes_record, RECORD_PROBES_SPENT, ms + 7, PROBE_SET_GVL);
+    }
+    ledger_close(300);
+
+    cr_assert_eq(SPAN_SUM(gvl_wait, 'x'), MS(300));
+    cr_assert_eq(SPAN_SUM(gvl_blame, 'a'), MS(300));
+    cr_assert_eq(SPAN_SUM(gvl_held, 'a'), MS(300));
+    cr_assert_eq(ledger.rows.processes.items[0].gvl_method, METHOD_MIXED);
+}
+
+Test(account_gvl, a_tick_ends_a_wait_whose_end_the_probes_missed)
+{
+    LEDGER_TAKE(probes_record, MESSAGE_PROBES_ON, 0, PROBE_SET_GVL);
+    ledger_step(0, 1, GVL_ACQUIRED);
+    ledger_step(0, 2, GVL_READY);
+    for (int ms = 10; ms <= 1000; ms += 10)
+        ledger_tick(ms, "Ha Bx");
+    ledger_close(1000);
+
+    cr_assert_leq(SPAN_SUM(gvl_wait, 0), MS(30));
+    cr_assert_eq(SPAN_SUM(gvl_blame, 0), SPAN_SUM(gvl_wait, 0));
+}
+
+Test(account_gvl, blame_sums_to_wait_and_spans_tile_each_life_in_any_history)
+{
+    const int64_t end = 20000;
+    unsigned seed = 1;
+
+    for (int64_t ms = 10; ms <= end; ms += 10) {
+        char threads[] = "Ba Bb Bc Bd";
+        for (size_t i = 0; i < 4; i++)
+            threads[3 * i] = "BFW"[rand_r(&seed) % 3];
+        threads[3 * (rand_r(&seed) % 4)] = "HCSB"[rand_r(&seed) % 4];
+        ledger_tick(ms, threads);
+        ledger_sample(ms + 1, 1 + rand_r(&seed) % 4, 's');
+        ledger_step(ms + 2, 1 + rand_r(&seed) % 4, rand_r(&seed) % 3);
+        if (ms % 700 == 0)
+            LEDGER_TAKE(probes_record, ms % 1400 ? MESSAGE_PROBES_ON : RECORD_PROBES_SPENT, ms + 3, PROBE_SET_GVL);
+        if (ms % 1000 == 0)
+            cr_assert_eq(account_commit(ledger.account, ledger_header(0, ms + 4).time), 0);
+    }
+    ledger_close(end + 5);
+
+    cr_assert_gt(SPAN_SUM(gvl_wait, 0), MS(end / 2));
+    cr_assert_eq(SPAN_SUM(gvl_blame, 0), SPAN_SUM(gvl_wait, 0));
+    cr_assert_eq(SPAN_SUM(duration, 0), 4 * MS(end + 5));
+}
