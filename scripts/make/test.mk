@@ -4,6 +4,6 @@
 
 deps: $$(DEPS) ## install the npm packages and gems that tests and linters need
 
-test-programs: $$(UNIT_PROGRAM) $$(FUZZERS)
+test-programs: $$(UNIT_PROGRAM) $$(FUZZERS) $(BUILD)/synthesize
 
 test: test-unit test-fuzz $$(TESTS) test-e2e ## run all tests, as root (scripts/test first installs what they need)
