@@ -32,12 +32,12 @@ class FaultsTest < E2E::Test
     workload = start_workload("crowd", "depths", 600, within:)
     profiler = start_profiler("record", "-o", tmp("out.pf2"), within:)
     workload.tell
-    wait_until("a commit with samples", interval: 0.3) { committed_samples(within.root + tmp("out.pf2")).positive? }
+    wait_until("a commit with samples", interval: 0.3) { committed_samples(tmp("out.pf2"), within).positive? }
     execute("dd", "if=/dev/zero", "of=#{tmp('ballast')}", "bs=64k", within:)
 
     assert_equal 1, profiler.status, profiler.describe
     assert_match(/no space|disk is full/i, profiler.stderr)
-    assert_operator committed_samples(within.root + tmp("out.pf2")), :positive?
+    assert_operator committed_samples(tmp("out.pf2"), within), :positive?
     assert_predicate workload, :alive?
   end
 
@@ -62,7 +62,8 @@ class FaultsTest < E2E::Test
   test_each "five_hundred_threads", Rubies.named("debian-3.1", "stripped-4.0") do |ruby|
     recording = crowd("threads", 500, ruby:)
 
-    assert_equal(500, recording.process[:threads].count { _1[:name]&.start_with?("member ") })
+    assert_equal Array.new(500) { "member #{_1}" }.sort,
+                 recording.sql("SELECT name FROM thread WHERE is_ruby AND NOT is_main ORDER BY name").map { _1[:name] }
     assert_members 0.7, recording
   end
 
@@ -80,7 +81,7 @@ class FaultsTest < E2E::Test
   end
 
   def test_two_profilers_at_once_each_get_all
-    workload = start_workload("spin", 1)
+    workload = start_workload("spin", 2)
     options = ["-p", workload.pid, "-F", FREQUENCY, "--probes", "always"]
     outer = record_while(*options) { record_attached(workload, *options) }
 
@@ -130,7 +131,11 @@ class FaultsTest < E2E::Test
 
   def crowd(kind, count, **how) = record_attached(start_workload("crowd", kind, count, **how), "-F", FREQUENCY)
 
-  def committed_samples(path) = File.exist?(path) ? Recording.new(path).samples[:taken] : 0
+  def committed_samples(path, within)
+    return 0 unless File.exist?(within.root + path)
+
+    JSON.parse(pf2!("report", "--format", "json", path, within:).stdout).dig("samples", "taken")
+  end
 
   def run_as_pid(pid, command, within)
     script = "echo #{pid - 1} >/proc/sys/kernel/ns_last_pid; \"$@\" </dev/null & wait $! && [ $! = #{pid} ]"

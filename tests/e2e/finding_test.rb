@@ -8,6 +8,7 @@ class FindingTest < E2E::Test
 
   SYSTEM_RUBY = Rubies["debian-3.1"]
   LIBRUBY = "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1"
+  BOOT_SECONDS = 3 # until then, a VM that does not validate is taken to be booting
 
   def test_with_no_target_every_ruby_is_found_present_or_future_and_none_outside
     within = pid_namespace
@@ -167,6 +168,7 @@ class FindingTest < E2E::Test
   def assert_right_or_refused(version)
     require_root
     workload = start_as_version(version)
+    sleep BOOT_SECONDS
     profiler = start_pf2("record", "--verbose", "-p", workload.pid, "-F", 997, "-o", tmp("out.pf2"))
     wait_until("sampling or a refusal") { !profiler.alive? || profiler.stderr.match?(SAMPLING) }
     truth = workload.tell.next_report

@@ -15,9 +15,9 @@ class SmokeTest < E2E::Test
   end
 
   def test_cpu_stacks_go_from_ruby_through_c_to_the_kernel
-    stacks = recording.folded.with_run("Everything#read", "IO#sysread")
+    stacks = recording.folded.with_run("block in Everything#read", "IO#sysread")
 
-    refute_empty stacks.with(/read/).with_leaf(/_\[k\]\z/), recording.folded.to_s
+    refute_empty stacks.with(/\A(__libc_|__GI___libc_)?read\z/).with_leaf(/_\[k\]\z/), recording.folded.to_s
     assert_operator recording.samples[:native_incomplete], :<, 0.1 * recording.samples[:taken]
     assert_equal({ lost: 0, truncated: 0 }, recording.samples.slice(:lost, :truncated))
   end
@@ -27,7 +27,7 @@ class SmokeTest < E2E::Test
   end
 
   def test_wall_time_and_the_gvl
-    refute_empty recording.ruby_stacks(metric: "wall").with_run("Everything#doze", "Kernel#sleep")
+    refute_empty recording.ruby_stacks(metric: "wall").with_run("block in Everything#doze", "Kernel#sleep")
     refute_empty recording.ruby_stacks(metric: "gvl-wait").with("Everything#doze")
     refute_empty recording.ruby_stacks(metric: "gvl-blame").with("Everything#hog")
   end
