@@ -51,6 +51,17 @@ class RecordOutputsTest < E2E::Test
     assert_includes profiler.stdout, "Workload.spin"
   end
 
+  # The probes take some tens of milliseconds to set, so one of these ends while that is under way.
+  def test_nothing_is_counted_past_the_end_of_a_short_recording
+    workload = start_workload("spin", 600, ruby: Rubies["conda-3.4"]).tell
+    %w[30ms 60ms 120ms].each do |duration|
+      pf2!("-p", workload.pid, "-d", duration, "-q", "-o", tmp("a.json"))
+      thread = JSON.load_file(tmp("a.json")).dig("processes", 0, "threads", 0)
+
+      assert_operator thread["wall_s"], :<=, thread["end_s"] - thread["start_s"] + 1e-6
+    end
+  end
+
   def test_a_terminal_gets_a_status_line
     workload = start_workload("busy")
     PTY.spawn(E2E::PROGRAM, "-p", workload.pid.to_s, "-o", tmp("a.pf2")) do |terminal, keyboard, pid|

@@ -100,12 +100,20 @@ static enum loss_kind loss_of(const struct record_header *record)
                                     : LOSS_PROBE_EVENTS;
 }
 
+/* Probes and exits go on reporting while the session stops, and would stretch its figures past its end. */
+static bool is_too_late(const struct pump *pump, const struct record_header *record)
+{
+    return pump->stopped && (int64_t)record->time > pump->stopped && record->kind != RECORD_FRAME;
+}
+
 static void take(void *context, const struct record_header *record, size_t size)
 {
     struct pump *pump = context;
     struct session *session = pump->session;
     struct watched *process;
 
+    if (is_too_late(pump, record))
+        return;
     switch (record->kind) {
     case RECORD_FORK:
         queue_put(&session->queue, record, size);
@@ -323,7 +331,8 @@ void pump_put(struct pump *pump, const struct record_header *message, size_t siz
 {
     pthread_mutex_lock(&pump->lock);
     drain(pump);
-    queue_put(&pump->session->queue, message, size);
+    if (!is_too_late(pump, message))
+        queue_put(&pump->session->queue, message, size);
     pthread_mutex_unlock(&pump->lock);
 }
 
