@@ -131,6 +131,7 @@ class UsageTest < E2E::Test
     File.write(tmp("orphaned"), "#!/no/such/interpreter\n", perm: 0o755)
 
     assert_fails_early "Permission denied", "ruby", "--", tmp("plain.rb")
+    assert_fails_early "Is a directory", "Give a program", "--", tmp
     assert_fails_early "its interpreter does not exist", "#!", "--", tmp("orphaned")
   end
 

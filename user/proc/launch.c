@@ -99,7 +99,7 @@ static void explain(const char *name, struct report report, bool is_under_sudo)
     else if (report.error == -EACCES)
         log_error("cannot run %s: %s\n  Make it executable, or name its interpreter: -- ruby %s", name, cause, name);
     else
-        log_error("cannot run %s: %s", name, cause);
+        log_error("cannot run %s: %s\n  Give a program after --, such as: -- ruby app.rb", name, cause);
 }
 
 /* A child that closes the channel without a word has done its exec, or was killed. */
