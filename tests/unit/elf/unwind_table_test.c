@@ -50,7 +50,8 @@ static union unwind_row row_by_libdw(Dwarf_Frame *frame, const struct machine *m
         row.return_slot = count == 3 ? ops[2].number / 8 : 0;
     }
     if ((row.kind == UNWIND_OFFSET && count != 1) || row.return_slot == UNWIND_SLOT_LOST ||
-        offset / 8 >= UNWIND_OFFSET_LIMIT || (base != machine->sp && base != machine->fp && base >= machine->other_bases))
+        offset / 8 >= UNWIND_OFFSET_LIMIT ||
+        (base != machine->sp && base != machine->fp && base >= machine->other_bases))
         return (union unwind_row){.kind = UNWIND_UNSUPPORTED};
     row.base = base == machine->sp ? UNWIND_BASE_SP : base == machine->fp ? UNWIND_BASE_FP : base;
     row.offset = offset / 8;

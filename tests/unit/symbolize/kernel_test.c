@@ -59,7 +59,8 @@ Test(kernel, an_address_far_from_any_symbol_has_no_name)
 
 Test(kernel, a_sleeping_task_ends_where_it_chose_to_sleep)
 {
-    assert_frames(kallsyms, (uint64_t[]){0xffff0410, 0xffff0510, 0xffff0110, 0}, true, "do_syscall_64;schedule_timeout;");
+    assert_frames(kallsyms, (uint64_t[]){0xffff0410, 0xffff0510, 0xffff0110, 0}, true,
+                  "do_syscall_64;schedule_timeout;");
 }
 
 Test(kernel, the_interrupt_that_preempted_a_task_is_left_out_but_one_that_used_its_cpu_is_not)

@@ -4,6 +4,7 @@
  * `...` first means that the root is missing. In a result, what is hidden is in brackets and JIT code ends in ^.
  */
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 #include "base/intern.h"
 #include "base/strbuf.h"
@@ -102,10 +103,11 @@ static void assert_woven(const char *ruby, const char *native, const char *expec
 
 Test(weave, callback_from_c_lands_below_its_cfunc)
 {
-    assert_woven("Main! A Outer:outer Back! Each:rb_each B!",
-                 "start exec core vm_call outer walk rb_protect vm_funcall exec core vm_call rb_each vm_yield exec core",
-                 "[start] [exec] [core] Main A [vm_call] Outer outer walk [rb_protect] [vm_funcall] [exec] [core] Back "
-                 "[vm_call] Each rb_each [vm_yield] [exec] [core] B");
+    assert_woven(
+        "Main! A Outer:outer Back! Each:rb_each B!",
+        "start exec core vm_call outer walk rb_protect vm_funcall exec core vm_call rb_each vm_yield exec core",
+        "[start] [exec] [core] Main A [vm_call] Outer outer walk [rb_protect] [vm_funcall] [exec] [core] Back "
+        "[vm_call] Each rb_each [vm_yield] [exec] [core] B");
 }
 
 Test(weave, the_interpreters_own_work_shows_at_the_leaf)
@@ -151,7 +153,8 @@ Test(weave, the_frame_of_an_init_function_starts_no_segment)
 Test(weave, jit_code_marks_only_the_frames_that_it_proves)
 {
     assert_woven("Main! A B", "exec core jit", "[exec] [core] [jit] Main A B^");
-    assert_woven("Main! A Sum:rb_sum B!", "exec jit rb_sum exec core", "[exec] [jit] Main A^ Sum rb_sum [exec] [core] B");
+    assert_woven("Main! A Sum:rb_sum B!", "exec jit rb_sum exec core",
+                 "[exec] [jit] Main A^ Sum rb_sum [exec] [core] B");
     assert_woven("Main! A", "exec core vm_send jit rb_hash", "[exec] [core] [vm_send] [jit] Main A^ rb_hash");
     assert_woven("Main! A B", "exec core jit jit jit", "[exec] [core] [jit] [jit] [jit] Main A^ B^");
     assert_woven("Main! Js:eval", "exec core eval jit", "[exec] [core] Main Js eval [jit]");

@@ -65,7 +65,8 @@ __attribute__((noinline)) static void walk_here(void)
 #ifdef __aarch64__
     start_at(context.uc_mcontext.pc, context.uc_mcontext.sp, context.uc_mcontext.regs[29]);
 #else
-    start_at(context.uc_mcontext.gregs[REG_RIP], context.uc_mcontext.gregs[REG_RSP], context.uc_mcontext.gregs[REG_RBP]);
+    start_at(context.uc_mcontext.gregs[REG_RIP], context.uc_mcontext.gregs[REG_RSP],
+             context.uc_mcontext.gregs[REG_RBP]);
 #endif
     native_walk(NULL, &scratch, map_id);
 }
@@ -105,7 +106,8 @@ Test(native_walk, goes_through_a_signal_on_a_stack_of_its_own)
     static char stack[1 << 18];
 
     cr_assert_eq(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL), 0);
-    cr_assert_eq(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = handle_and_walk, .sa_flags = SA_ONSTACK}, NULL), 0);
+    cr_assert_eq(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = handle_and_walk, .sa_flags = SA_ONSTACK}, NULL),
+                 0);
     raise(SIGUSR2);
     assert_truth(1, 0);
 }
