@@ -87,6 +87,26 @@ static int name_address(struct stack_builder *builder, const struct code_map *ma
     return 0;
 }
 
+/* How many frames, from the leaf, lie in code that is as the map says. A JIT compiler's changes are to its own region.
+ */
+static size_t count_trusted(const struct stack_input *input, size_t count)
+{
+    for (size_t i = 0; input->changes && i < input->changes->count; i++) {
+        const struct code_change *change = &input->changes->items[i];
+        if (change->pid != input->pid || input->time < change->from || input->time > change->until)
+            continue;
+        for (size_t frame = 0; frame < count; frame++) {
+            uint64_t address = input->native[frame];
+            if (address < change->start || address >= change->end)
+                continue;
+            const struct code_range *range = code_map_find(input->code_map, address);
+            if (range && (change->is_file || range->kind == CODE_FILE))
+                count = frame;
+        }
+    }
+    return count;
+}
+
 static int name_natives(struct stack_builder *builder, const struct stack_input *input, struct native_stack *native)
 {
     const struct code_map *map = input->code_map;
@@ -97,7 +117,13 @@ static int name_natives(struct stack_builder *builder, const struct stack_input 
     native->count = MIN(input->native_count, NATIVE_MAX_FRAMES);
     native->has_anchor = native_has_anchor(map);
 
-    for (size_t i = 0; i < native->count; i++) {
+    size_t trusted = count_trusted(input, native->count);
+    if (trusted < native->count) {
+        native->count = trusted + 1;
+        native->is_incomplete = true;
+        builder->natives[0] = (struct native_item){.site = &builder->unknown.site};
+    }
+    for (size_t i = 0; i < trusted; i++) {
         uint64_t address = input->native[i];
         struct recent *recent = &builder->recent[hash_mix(address + id) % RECENT_SLOTS];
         if (recent->address != address || recent->code_map_id != id) {

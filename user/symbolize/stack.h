@@ -13,6 +13,11 @@ struct stack_input {
     size_t native_count;
     uint32_t native_flags;
 
+    /* The native stack is cut where it meets code that changed under its map. */
+    const struct code_change_vec *changes; /* may be NULL */
+    pid_t pid;
+    int64_t time;
+
     const uint64_t *kernel; /* leaf first */
     size_t kernel_count;
     bool is_off_cpu; /* the kernel stack is that of a task that was switched out, as the tick sees it */

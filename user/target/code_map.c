@@ -57,7 +57,9 @@ static int add_file(struct code_map *map, struct module_cache *cache, pid_t pid,
 {
     struct code_range range = {.start = mapping->start, .end = mapping->end, .kind = CODE_FILE};
 
-    TRY(module_cache_get(cache, pid, mapping, map->has_tables, &range.module));
+    int result = module_cache_get(cache, pid, mapping, map->has_tables, &range.module);
+    if (result < 0)
+        return result == -EAGAIN ? 0 : result;
     if (!range.module->file || !elf_file_load_bias(range.module->file, mapping->start, mapping->offset, &range.bias))
         range.bias = mapping->start - mapping->offset;
     return add_range(map, range, UNWIND_FRAME_POINTER);

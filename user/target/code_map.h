@@ -24,6 +24,18 @@ struct code_range {
     uint64_t bias;         /* the process's addresses less the module's */
 };
 
+/* New executable memory, which a process's code map may have known nothing of between `from` and `until`. */
+struct code_change {
+    pid_t pid;
+    bool is_file;
+    uint64_t start, end;
+    int64_t from, until;
+};
+
+struct code_change_vec {
+    VEC_OF(struct code_change);
+};
+
 struct code_map;
 
 /*

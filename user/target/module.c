@@ -1,6 +1,7 @@
 #include "target/module.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -82,12 +83,31 @@ static int open_vdso(struct elf_file **out)
     return elf_file_open_image(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize, out);
 }
 
+/* A file is opened by its address, where another may be by now. Some file systems give one file two inode numbers. */
+static bool is_another_file(int fd, const struct mapping *mapping)
+{
+    char link[32];
+    char path[PATH_MAX] = "";
+    struct stat status;
+
+    if (fstat(fd, &status) != 0 || status.st_ino == mapping->inode)
+        return false;
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    return readlink(link, path, sizeof(path) - 1) > 0 &&
+           strncmp(basename(path), basename(mapping->path), strlen(basename(mapping->path))) != 0;
+}
+
 static int open_file(pid_t pid, const struct mapping *mapping, struct elf_file **out)
 {
     if (is_vdso(mapping))
         return open_vdso(out);
     int fd = maps_open_file(pid, mapping);
-    return fd < 0 ? fd : elf_file_open(fd, out);
+    TRY(fd);
+    if (is_another_file(fd, mapping)) {
+        close(fd);
+        return -EAGAIN;
+    }
+    return elf_file_open(fd, out);
 }
 
 static int open_root(pid_t pid)
@@ -173,6 +193,8 @@ int module_cache_get(struct module_cache *cache, pid_t pid, const struct mapping
     struct elf_file *file = NULL;
     uint64_t bias;
     int error = open_file(pid, mapping, &file);
+    if (error == -EAGAIN)
+        return error;
     if (error < 0 && is_gone(pid))
         return -ESRCH;
     if (file && !elf_file_load_bias(file, mapping->start, mapping->offset, &bias)) {

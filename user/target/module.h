@@ -45,6 +45,9 @@ void module_cache_free(struct module_cache *cache);
 /* Frees code maps that have lost their last reference, and modules long unused. Call it every few seconds. */
 void module_cache_sweep(struct module_cache *cache, int64_t now);
 
-/* The module behind an executable mapping of a file or of the vDSO. Fails only with -ESRCH and -ENOMEM. */
+/*
+ * The module behind an executable mapping of a file or of the vDSO. Fails only with -ESRCH, -ENOMEM, and -EAGAIN if
+ * another file has taken the mapping's place.
+ */
 int module_cache_get(struct module_cache *cache, pid_t pid, const struct mapping *mapping, bool with_tables,
                      struct module **out);
