@@ -1,6 +1,7 @@
 #include "account/state.h"
 
-struct account *account_new(const struct recording_event *recording, uint64_t *sent_names, struct store_writer *writer)
+struct account *account_new(const struct recording_event *recording, uint64_t *sent_names,
+                            const struct code_change_vec *changes, struct store_writer *writer)
 {
     struct account *account = calloc(1, sizeof(*account));
     if (!account)
@@ -13,6 +14,7 @@ struct account *account_new(const struct recording_event *recording, uint64_t *s
         account_free(account);
         return NULL;
     }
+    account->changes = changes;
     stacks_init(account);
     store_put_recording(writer, recording);
     return account;

@@ -9,6 +9,7 @@
 
 #include "account/messages.h"
 #include "store/writer.h"
+#include "target/code_map.h"
 
 struct account;
 
@@ -16,8 +17,9 @@ struct account_totals {
     uint64_t samples, lost; /* CPU samples */
 };
 
-/* `sent_names` is BPF's table of names. NULL when out of memory. */
-struct account *account_new(const struct recording_event *recording, uint64_t *sent_names, struct store_writer *writer);
+/* `sent_names` is BPF's table of names. The caller keeps `changes` up to date. NULL when out of memory. */
+struct account *account_new(const struct recording_event *recording, uint64_t *sent_names,
+                            const struct code_change_vec *changes, struct store_writer *writer);
 void account_free(struct account *account);
 
 /* Takes a record or a message, and what a message owns. Returns 0 or -ENOMEM; a malformed record is passed over. */

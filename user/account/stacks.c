@@ -40,6 +40,10 @@ int stacks_intern(struct account *account, const struct stack_record *record, bo
     uint32_t flags = ruby_names_resolve(account->names, record, &input.ruby);
 
     if (!ruby_only) {
+        const struct account_process *process = map_get(&account->processes, record->header.process);
+        input.changes = account->changes;
+        input.pid = process ? process->event.pid : 0;
+        input.time = (int64_t)record->header.time;
         input.gc = gc_frame(account, record);
         input.code_map = account->recording.has_native ? map_get(&account->code_maps, record->code_map) : NULL;
         input.native = (const uint64_t *)record->words + record->ruby_count;

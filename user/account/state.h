@@ -139,6 +139,7 @@ struct account {
     struct store_writer *writer;
     struct ruby_names *names;
     struct stack_builder *builder;
+    const struct code_change_vec *changes;
     struct frame gc_frames[3];
     struct map processes, code_maps;
     struct note_vec notes;

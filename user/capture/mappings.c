@@ -157,11 +157,14 @@ static int by_time(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-bool mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec *events)
+void mapping_watch_quieten(struct mapping_watch *watch)
 {
     struct epoll_event ready[64];
     epoll_wait(watch->epoll, ready, ARRAY_SIZE(ready), 0);
+}
 
+bool mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec *events)
+{
     bool is_whole = true;
     events->count = 0;
     vec_each(buffer, &watch->buffers)

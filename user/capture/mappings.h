@@ -24,8 +24,9 @@ struct mapping_watch;
 int mapping_watch_open(struct mapping_watch **out);
 void mapping_watch_close(struct mapping_watch *watch);
 
-/* Polls readable when there are events. */
+/* Polls readable when there are events, until it is quietened: reading them does not do that. */
 int mapping_watch_fd(const struct mapping_watch *watch);
+void mapping_watch_quieten(struct mapping_watch *watch);
 
 /* Replaces `events` by those that have come, in order. Returns false if some were lost. */
 bool mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec *events);

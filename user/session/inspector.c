@@ -9,7 +9,6 @@
 
 #include "base/log.h"
 #include "base/thread.h"
-#include "capture/mappings.h"
 #include "session/publisher.h"
 #include "session/scope.h"
 
@@ -35,7 +34,6 @@ struct inspector {
     pthread_mutex_t lock;
     struct pid_vec moved;
 
-    struct mapping_watch *watch;
     struct mapping_event_vec events;
     struct map candidates; /* by pid */
     struct map published;  /* when each pid was, for a short while */
@@ -81,6 +79,14 @@ static void refuse(struct inspector *inspector, pid_t pid, struct candidate *can
                    (int)strcspn(reason, "\n"), reason);
 }
 
+static void note_published(struct inspector *inspector, pid_t pid)
+{
+    struct map_entry *entry = map_insert(&inspector->published, pid);
+    if (entry)
+        entry->number = clock_now();
+    change_log_settle(&inspector->session->changes, pid);
+}
+
 static int inspect(struct inspector *inspector, pid_t pid, struct candidate *candidate, int64_t now)
 {
     const struct thread_identity *first = &inspector->threads.items[0];
@@ -96,9 +102,8 @@ static int inspect(struct inspector *inspector, pid_t pid, struct candidate *can
     has_had_time |= result == -EPROTO && now - candidate->first_failure > VALIDATION_TIME;
     if (result == 0) {
         result = publisher_add(&inspector->publisher, first, &target, candidate->is_newborn ? candidate->since : 0);
-        struct map_entry *entry = result == 0 ? map_insert(&inspector->published, pid) : NULL;
-        if (entry)
-            entry->number = clock_now();
+        if (result == 0)
+            note_published(inspector, pid);
         if (result == -E2BIG)
             refuse(inspector, pid, candidate, result, "there are too many Ruby processes\n  Narrow the target.");
     } else if (result == -ENOTSUP || result == -EPERM || ((result == -EPROTO || result == -EAGAIN) && has_had_time)) {
@@ -120,6 +125,7 @@ static bool look_at(struct inspector *inspector, pid_t pid, struct candidate *ca
     if (programs_find(programs, pid, &process) == 0) {
         if (first->is_in_scope && process.start_time == first->start_time && process.exec_count == first->exec_count) {
             publisher_refresh(&inspector->publisher, pid, (pid_t)first->tid);
+            note_published(inspector, pid);
             return false;
         }
         publisher_remove(&inspector->publisher, pid);
@@ -177,7 +183,7 @@ static void consider_all(struct inspector *inspector, const struct pid_vec *pids
 /* Returns whether all that came was a JIT compiler's chatter. */
 static bool take_events(struct inspector *inspector)
 {
-    if (!mapping_watch_read(inspector->watch, &inspector->events)) {
+    if (!change_log_take(&inspector->session->changes, &inspector->events)) {
         struct pid_vec all = {0};
         process_list(&all);
         consider_all(inspector, &all);
@@ -207,9 +213,11 @@ static void *run(void *context)
     while (!inspector->must_stop) {
         bool rests = take_events(inspector);
         int64_t next = look_at_candidates(inspector), now = clock_now();
+        change_log_dismiss(&inspector->session->changes);
         int64_t next_sweep = publisher_sweep(&inspector->publisher, now);
 
-        struct pollfd fds[] = {{inspector->wakeup, POLLIN, 0}, {mapping_watch_fd(inspector->watch), POLLIN, 0}};
+        struct pollfd fds[] = {{inspector->wakeup, POLLIN, 0},
+                               {mapping_watch_fd(inspector->session->changes.watch), POLLIN, 0}};
         struct timespec timeout =
             clock_timespec(MAX(MIN(MIN(next, next_sweep) - now, rests ? JIT_REST : INT64_MAX), 0));
         eventfd_t count;
@@ -248,7 +256,6 @@ int inspector_open(struct session *session)
     inspector->session = session;
     inspector->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&inspector->lock, NULL);
-    TRY(mapping_watch_open(&inspector->watch));
     return publisher_init(&inspector->publisher, session);
 }
 
@@ -300,7 +307,6 @@ void inspector_free(struct inspector *inspector)
     vec_release(&inspector->threads);
     target_files_release(&inspector->files);
     publisher_release(&inspector->publisher);
-    mapping_watch_close(inspector->watch);
     if (inspector->wakeup >= 0)
         close(inspector->wakeup);
     free(inspector);

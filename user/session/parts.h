@@ -13,6 +13,7 @@
 #include "account/account.h"
 #include "base/clock.h"
 #include "capture/programs.h"
+#include "session/changes.h"
 #include "session/queue.h"
 #include "session/session.h"
 
@@ -22,6 +23,7 @@ struct session {
     char host[65];
     struct programs *programs;
     struct queue queue;
+    struct change_log changes;
 
     struct pump *pump;
     struct inspector *inspector;

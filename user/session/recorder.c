@@ -19,6 +19,7 @@ struct recorder {
     pthread_t thread;
     bool is_running;
     int64_t committed;
+    struct code_change_vec changes; /* that bear on the batch in hand */
 
     /* The request of the one caller that is waiting. */
     struct store_writer *next;
@@ -71,6 +72,8 @@ static void *run(void *context)
     for (bool goes_on = true; goes_on;) {
         queue_take(&recorder->session->queue, &batch);
         check(recorder, batch.failed ? -ENOMEM : 0);
+        check(recorder,
+              change_log_catch_up(&recorder->session->changes, recorder->committed - NS_PER_S, &recorder->changes));
         size_t position = 0, size;
         for (const struct record_header *record; goes_on && (record = queue_next(&batch, &position, &size));)
             goes_on = take(recorder, record, size);
@@ -104,7 +107,7 @@ int recorder_start(struct session *session, struct store_writer *writer)
     recorder->session = session;
     recorder->committed = session->start;
     sem_init(&recorder->is_done, 0, 0);
-    recorder->account = account_new(&recording, programs_names(session->programs), writer);
+    recorder->account = account_new(&recording, programs_names(session->programs), &recorder->changes, writer);
     if (!recorder->account)
         return -ENOMEM;
     TRY(thread_start(&recorder->thread, "pf2-recorder", run, recorder));
@@ -141,5 +144,6 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     account_free(recorder->account);
+    vec_release(&recorder->changes);
     free(recorder);
 }

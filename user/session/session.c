@@ -32,6 +32,7 @@ static int start(struct session *session, const struct session_options *options,
     TRY(scope_settings(options, &settings));
     TRY(programs_load(settings, &session->programs));
     TRY(pump_open(session));
+    TRY(change_log_open(&session->changes));
     TRY(inspector_open(session));
     TRY(prober_start(session));
 
@@ -55,6 +56,7 @@ static int stop(struct session *session, bool commits)
     prober_free(session->prober);
     recorder_free(session->recorder);
     inspector_free(session->inspector);
+    change_log_close(&session->changes);
     pump_free(session->pump);
     programs_free(session->programs);
     queue_release(&session->queue);

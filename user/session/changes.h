@@ -1,0 +1,39 @@
+/*
+ * Code can be mapped where other code was: dlclose, then dlopen. Until the inspector has published a new code map,
+ * samples carry the old one, which would give the new code the old names. This log says when and where that was so.
+ *
+ * The kernel announces a mapping before any of its code runs. So the recorder, which catches up with announcements
+ * after it has taken a batch of samples, knows of every change that those samples can have met, however far behind
+ * the inspector is.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "capture/mappings.h"
+#include "target/code_map.h"
+
+struct change_log {
+    pthread_mutex_t lock;
+    struct mapping_watch *watch;
+    struct mapping_event_vec arrived, pending; /* the last that were read; all that the inspector has yet to take */
+    bool has_lost;
+    struct code_change_vec changes;
+    size_t taken_count; /* of `changes` */
+};
+
+/* Logs the cause of a failure. The log is to be closed even then. */
+int change_log_open(struct change_log *log);
+void change_log_close(struct change_log *log);
+
+/* For the inspector. Replaces `events` by those that have come, in order. Returns false if some were lost. */
+bool change_log_take(struct change_log *log, struct mapping_event_vec *events);
+
+/* For the inspector: the process's code map now covers all that it has taken. */
+void change_log_settle(struct change_log *log, pid_t pid);
+
+/* For the inspector: whatever it has taken and not settled made no difference to any code map. */
+void change_log_dismiss(struct change_log *log);
+
+/* For the recorder. Replaces `out` by the changes that bear on samples from `since` on. Returns 0 or -ENOMEM. */
+int change_log_catch_up(struct change_log *log, int64_t since, struct code_change_vec *out);
