@@ -28,7 +28,8 @@ long walk_read(walk_source *source, void *buffer, __u32 size, __u64 address)
     return 0;
 }
 
-static void walk_functions(struct walk_memory *image, const struct function_vec *functions)
+static void walk_functions(struct walk_memory *image, const struct unwind_table *table,
+                           const struct function_vec *functions)
 {
     static struct native_scratch scratch;
 
@@ -36,8 +37,9 @@ static void walk_functions(struct walk_memory *image, const struct function_vec 
         memset(scratch.registers, 0, sizeof(scratch.registers));
         scratch.pc = functions->items[i].start + functions->items[i].size / 2;
         native_walk(image, &scratch, 1);
-        /* Whatever the CFI says, an address within a function has a row. */
-        if (scratch.count == 0 || published_row(scratch.frames[0]).kind == UNWIND_UNMAPPED)
+        /* Whatever the CFI says, an address within a function has a row, the same for BPF and for us. */
+        enum unwind_kind kind = unwind_table_kind(table, scratch.frames[0]);
+        if (scratch.count == 0 || kind == UNWIND_UNMAPPED || kind != published_row(scratch.frames[0]).kind)
             abort();
     }
 }
@@ -52,7 +54,7 @@ static void try_machine(struct walk_memory *image, uint16_t machine)
     if (elf_file_open_image(image, sizeof(*image), &file) < 0 || unwind_table_build(file, &table, &functions) < 0)
         abort();
     published_set_table(&table);
-    walk_functions(image, &functions);
+    walk_functions(image, &table, &functions);
     free(table.cells);
     vec_release(&functions);
     elf_file_close(file);

@@ -181,6 +181,28 @@ int unwind_table_build(struct elf_file *file, struct unwind_table *table, struct
     return result;
 }
 
+static uint32_t first_row_of(const struct unwind_table *table, uint64_t bucket)
+{
+    return table->cells[bucket / UNWIND_CELL_INDEXES].index[bucket % UNWIND_CELL_INDEXES];
+}
+
+static union unwind_row row_at(const struct unwind_table *table, uint32_t row)
+{
+    return table->cells[UNWIND_INDEX_CELLS(table->bucket_count) + row / UNWIND_CELL_ROWS].rows[row % UNWIND_CELL_ROWS];
+}
+
+enum unwind_kind unwind_table_kind(const struct unwind_table *table, uint64_t address)
+{
+    uint64_t bucket = (address - table->origin) / BUCKET_SIZE;
+    if (bucket >= table->bucket_count)
+        return UNWIND_UNMAPPED;
+
+    uint32_t next = first_row_of(table, bucket);
+    while (next < first_row_of(table, bucket + 1) && row_at(table, next).start <= address % BUCKET_SIZE)
+        next++;
+    return next ? row_at(table, next - 1).kind : UNWIND_UNMAPPED;
+}
+
 const struct function *function_at(const struct function_vec *functions, uint64_t address)
 {
     const struct function *function = sorted_floor(functions, address);

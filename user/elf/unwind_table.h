@@ -21,5 +21,8 @@ struct function_vec {
  */
 int unwind_table_build(struct elf_file *file, struct unwind_table *table, struct function_vec *functions);
 
+/* The kind of the row that holds an address of the file; UNWIND_UNMAPPED if there is none. */
+enum unwind_kind unwind_table_kind(const struct unwind_table *table, uint64_t address);
+
 /* The function that holds `address`, or NULL. */
 const struct function *function_at(const struct function_vec *functions, uint64_t address);

@@ -170,6 +170,11 @@ static struct native_site *make_site(struct names *names, uint64_t address)
     const struct function_symbol *symbol;
     uint64_t function = find_function(names, address, &symbol);
     const char *name = symbol || !places[0].name ? name_function(names, symbol, function) : places[0].name;
+    if (unwind_table_kind(&names->module->table, address) == UNWIND_SIGNAL) {
+        name = "[signal]";
+        count = 1;
+        places[0] = (struct source_place){0};
+    }
     struct native_site *site = name ? malloc(sizeof(*site) + 2 * count * sizeof(struct frame)) : NULL;
     if (!site)
         return NULL;
