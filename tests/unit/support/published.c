@@ -5,20 +5,20 @@
 static union unwind_cell ranges[1 << UNWIND_RANGE_BITS];
 static struct unwind_table arenas[(1 << UNWIND_RANGE_BITS) + 1];
 static struct unwind_code_map code_map;
-static __u32 code_map_id;
-static struct rule_cache cache;
+static __u32 published_id;
+static struct rule_cache published_cache;
 
 void published_set(const struct unwind_description *description)
 {
     code_map = description->map;
-    code_map_id = description->id;
+    published_id = description->id;
     arenas[0] = (struct unwind_table){.cells = ranges, .cell_count = code_map.range_count};
     for (__u32 i = 0; i < code_map.range_count; i++) {
         ranges[i].range = description->ranges[i];
         ranges[i].range.arena = i + 1;
         arenas[i + 1] = description->tables[i] ? *description->tables[i] : (struct unwind_table){0};
     }
-    memset(&cache, 0, sizeof(cache));
+    memset(&published_cache, 0, sizeof(published_cache));
 }
 
 void published_set_table(const struct unwind_table *table)
@@ -55,10 +55,10 @@ const union unwind_cell *unwind_cell_of(void *arena, __u32 cell)
 
 const struct unwind_code_map *unwind_code_map_of(__u32 id)
 {
-    return id == code_map_id ? &code_map : NULL;
+    return id == published_id ? &code_map : NULL;
 }
 
 struct rule_cache *unwind_rule_cache(void)
 {
-    return &cache;
+    return &published_cache;
 }
