@@ -1,5 +1,6 @@
 /* agent: profile for months, into rotating recordings, pushes and HTTP routes. */
 #include "agent/agent.h"
+#include "agent/socket_service.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
@@ -224,10 +225,12 @@ static int run_session(struct agent *agent, struct profiling *run, bool *may_res
 
 static int run_sinks(struct agent_settings *settings, struct profiling *run, struct agent *agent)
 {
+    struct socket_service *service = NULL;
     bool may_restart;
     int result = 0;
 
-    (void)settings;
+    if (settings->socket)
+        TRY(socket_service_start(settings->socket, &service));
     if (agent) {
         result = run_session(agent, run, &may_restart);
         /* A disk that fails ends a session, but not the agent. The next window is in memory, so this cannot spin. */
@@ -239,6 +242,7 @@ static int run_sinks(struct agent_settings *settings, struct profiling *run, str
         while (profiling_wait(run, INT64_MAX, -1) != PROFILING_OVER)
             continue;
     }
+    socket_service_stop(service);
     return result;
 }
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &record_command, &report_command, &annotate_command, &diff_command,   &top_command,
-    &dump_command,   &serve_command,  &agent_command,    &doctor_command, NULL,
+    &record_command, &report_command, &annotate_command, &diff_command,   &top_command, &dump_command,
+    &serve_command,  &agent_command,  &doctor_command,   &attend_command, NULL,
 };
 
 const struct command *command_find(const char *name)

@@ -22,8 +22,8 @@ module Pf2
       end
 
       def initialize(out:, format:, metric:, labels:)
-        @path = File.absolute_path(out) if Output.path?(out)
-        @io = out unless @path
+        @path = Output.path?(out) ? File.absolute_path(out) : nil
+        @io = @path ? nil : out
         @format = format == :pf2prof ? :pf2 : format || format_of_path
         @metric = metric
         @filters = (labels || {}).map { |key, value| filter(key, value) }

@@ -1,0 +1,18 @@
+/*
+ * Serves one client of the gem from greeting to profile. The client gets a session of its own, for its own pid alone,
+ * into a writer in memory: another process's data is never in reach, so there is nothing to filter out.
+ */
+#pragma once
+
+#include "net/socket_peer.h"
+
+/* At either limit sampling ends, and the profile, marked as cut, waits for the client to ask. */
+struct socket_client_rules {
+    int64_t max_duration;
+    size_t max_size;  /* of the recording */
+    int64_t max_hold; /* how long it waits */
+    bool is_trusted;  /* else no kernel frames and no probes, which the client could not have had by itself */
+};
+
+/* Tells the client of any failure. The peer stays the caller's. */
+int socket_client_serve(const struct socket_peer *peer, const struct socket_client_rules *rules);
