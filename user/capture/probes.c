@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/thread.h"
+
 #define SEMAPHORE_SHIFT 32
 
 static int link_last(const struct probe *probe, struct fd_vec *events, struct fd_vec *links)
@@ -41,6 +43,24 @@ int probes_set_uprobe(const struct probe *probe, pid_t pid, int file_fd, uint64_
     };
     TRY(perf_open(&attributes, pid, -1, fds));
     return link_last(probe, fds, fds);
+}
+
+static void *close_pair(void *pair)
+{
+    close((int)((uintptr_t)pair >> 32));
+    close((int)(uint32_t)(uintptr_t)pair);
+    return NULL;
+}
+
+void probes_remove_uprobes_soon(struct fd_vec *fds)
+{
+    for (pthread_t thread; fds->count >= 2; fds->count -= 2) {
+        uintptr_t pair = (uintptr_t)fds->items[fds->count - 1] << 32 | (uint32_t)fds->items[fds->count - 2];
+        if (thread_start(&thread, "pf2-unprobe", close_pair, (void *)pair) < 0)
+            break;
+        pthread_detach(thread);
+    }
+    perf_close(fds);
 }
 
 int probes_set_watchpoint(const struct probe *probe, pid_t tid, uint64_t address, struct fd_vec *events,

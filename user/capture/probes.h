@@ -12,6 +12,10 @@ struct probe {
 int probes_set_uprobe(const struct probe *probe, pid_t pid, int file_fd, uint64_t offset, uint64_t semaphore_offset,
                       struct fd_vec *fds);
 
+/* The kernel takes a tenth of a second over each, but can do many at once. This does not wait; the program's exit does.
+ */
+void probes_remove_uprobes_soon(struct fd_vec *fds);
+
 /* On writes to a word by this thread and by those that it starts. `events` gets the descriptor that switches it. */
 int probes_set_watchpoint(const struct probe *probe, pid_t tid, uint64_t address, struct fd_vec *events,
                           struct fd_vec *links);

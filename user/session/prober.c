@@ -205,6 +205,8 @@ void prober_free(struct prober *prober)
     if (!prober)
         return;
     for (size_t i = 0; i < MAX_PROBED_PROCESSES; i++) {
+        for (int set = 0; set < PROBE_SETS; set++)
+            probes_remove_uprobes_soon(&prober->probed[i].fds[set]);
         if (prober->probed[i].id)
             probed_release(&prober->probed[i], prober->session);
     }
