@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "store/writer.h"
 
 #define FLUSH_PATIENCE (5 * NS_PER_S) /* Docker kills after ten */
+#define TRIM_THRESHOLD (128 << 10)
 #define DISK_REST (60 * NS_PER_S)
 #define HEALTH_SLACK (30 * NS_PER_S)
 
@@ -119,6 +121,8 @@ int agent_new(const struct agent_options *options, struct agent **out)
         return -ENOMEM;
     *agent = (struct agent){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
 
+    /* Left to itself, glibc raises this whenever a large block is freed, and malloc_trim then gives less back. */
+    mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
     int result = open_sinks(agent);
     if (result < 0)
         agent_free(agent);
@@ -213,6 +217,8 @@ static void pass_on(struct agent *agent, struct window *window, int64_t end)
         profile_free(profile);
     free(window->path);
     *window = (struct window){0};
+    /* Else each thread's heap stays as large as it ever was, for a large request or a new kallsyms. */
+    malloc_trim(0);
 }
 
 int agent_open_window(struct agent *agent, struct store_writer **writer)
