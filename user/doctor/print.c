@@ -83,7 +83,8 @@ int checkup_print_text(const struct checkup *checkup, FILE *out)
         print_process(&page, process);
 
     if (checkup->processes.count == 0)
-        page_printf(&page, "No Ruby process was found. ");
+        page_printf(&page, "No Ruby process was found.");
+    page_paragraph(&page, STYLE_PLAIN, "");
     if (checkup->unreadable)
         page_printf(&page, "%zu %s not ours to read, and may be Ruby: see \"any process\" above.", checkup->unreadable,
                     checkup->unreadable == 1 ? "process is" : "processes are");
