@@ -104,6 +104,14 @@ class UsageTest < E2E::Test
     assert_fails_early "BTF", "CONFIG_DEBUG_INFO_BTF", "--", "true", prefix: hide
   end
 
+  def test_a_rate_that_the_kernel_would_throttle
+    File.write(tmp("rate"), "500\n")
+    script = 'mount --bind "$0" /proc/sys/kernel/perf_event_max_sample_rate && exec "$@"'
+
+    assert_fails_early "max_sample_rate is 500", "Lower -F", "-F", "997", "--", "true",
+                       prefix: ["unshare", "--mount", "sh", "-c", script, tmp("rate")]
+  end
+
   def test_no_such_pid
     assert_fails_early "no process with pid 4194305", "Check it with ps", "-p", "4194305"
   end

@@ -1,6 +1,7 @@
 #include "capture/features.h"
 
 #include <linux/capability.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,22 +94,33 @@ int features_explain_load(int error)
     return error;
 }
 
-static long perf_event_paranoid(void)
+long features_sysctl(const char *name)
 {
-    char text[16] = "";
-    FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
-    if (file) {
-        if (!fgets(text, sizeof(text), file))
-            text[0] = '\0';
+    char text[128];
+
+    snprintf(text, sizeof(text), "/proc/sys/kernel/%s", name);
+    FILE *file = fopen(text, "re");
+    long value = file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : SYSCTL_ABSENT;
+    if (file)
         fclose(file);
-    }
-    return strtol(text, NULL, 10);
+    return value;
+}
+
+int features_check_rate(double rate)
+{
+    long highest = features_sysctl("perf_event_max_sample_rate");
+    if (highest == SYSCTL_ABSENT || lround(rate) <= highest)
+        return 0;
+    log_error("kernel.perf_event_max_sample_rate is %ld, so at %.0f Hz the kernel would skip samples unannounced\n"
+              "  Lower -F, or set: sysctl kernel.perf_event_max_sample_rate=%.0f",
+              highest, rate, 2 * rate);
+    return -ERANGE;
 }
 
 int features_explain_perf(int error)
 {
     bool is_denied = error == -EACCES || error == -EPERM;
-    long paranoid = perf_event_paranoid();
+    long paranoid = features_sysctl("perf_event_paranoid");
 
     if (is_denied && paranoid > 2 && !features_has_capability(CAP_SYS_ADMIN))
         log_error("cannot open perf events: kernel.perf_event_paranoid is %ld, which needs CAP_SYS_ADMIN\n"

@@ -13,6 +13,13 @@ int features_check_privileges(void);
 int features_check_btf(void);
 int features_check_proc(void);
 
+/* Fails, and logs the cure, if the kernel would throttle a timer of this many samples a second. */
+int features_check_rate(double rate);
+
+/* The number in a file under /proc/sys/kernel. */
+#define SYSCTL_ABSENT (-1000)
+long features_sysctl(const char *name);
+
 /* If the kernel is older than we support, logs that and returns true. */
 bool features_explain_old_kernel(void);
 

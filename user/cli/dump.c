@@ -104,7 +104,7 @@ const struct command dump_command = {
                {"Output", dump_options, 0}},
     .profiles = true,
     .settings_size = sizeof(struct dump_settings),
-    .defaults = &(const struct dump_settings){.profiling = {.frequency = FREQUENCY,
+    .defaults = &(const struct dump_settings){.profiling = {.default_frequency = FREQUENCY,
                                                             .tick_rate = TICK_RATE,
                                                             .probes = PROBES_NEVER,
                                                             .duration = PATIENCE}},

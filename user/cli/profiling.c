@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "capture/features.h"
 #include "proc/cgroup.h"
 #include "proc/container.h"
 
@@ -133,6 +134,8 @@ int profiling_prepare(struct profiling *run, const struct profiling_settings *se
     run->is_bad_usage = check_usage(settings, call, &run->options) < 0;
     if (run->is_bad_usage)
         return -EINVAL;
+    if (settings->mode != MODE_WALL && (settings->frequency > 0 || settings->interval_ms > 0))
+        TRY(features_check_rate((double)NS_PER_S / (double)run->options.period));
     TRY(catch_signals(run, call));
     return aim(run, settings, call);
 }

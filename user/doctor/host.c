@@ -17,27 +17,14 @@
 #define TRIAL_RING_SIZE (1 << 20)
 #define YAMA_FORBIDS_ALL 3
 #define USUAL_HIGHEST_RATE 1000
-#define ABSENT (-1000)
+#define ASK_AGAIN "Mend the first \"no\" of the host, and ask again."
 
 /* Each either sets its finding or logs the cause and cure of a no. */
 typedef void check_function(struct checkup *checkup, struct finding *finding);
 
-static long kernel_sysctl(const char *name)
-{
-    char text[128];
-
-    snprintf(text, sizeof(text), "/proc/sys/kernel/%s", name);
-    FILE *file = fopen(text, "re");
-    long value = file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : ABSENT;
-    if (file)
-        fclose(file);
-    return value;
-}
-
 static void set_untried(struct finding *finding)
 {
-    finding_set(finding, VERDICT_UNKNOWN,
-                "not tried, since the BPF programs are not loaded\n  Mend the first \"no\" above, and ask again.");
+    finding_set(finding, VERDICT_UNKNOWN, "not tried\n  " ASK_AGAIN);
 }
 
 static void check_kernel(struct checkup *checkup, struct finding *finding)
@@ -79,7 +66,7 @@ static void check_bpf(struct checkup *checkup, struct finding *finding)
 
     for (enum host_check check = HOST_BTF; check < HOST_BPF; check++) {
         if (checkup->host[check].verdict != VERDICT_YES) {
-            finding_set(finding, VERDICT_UNKNOWN, "not tried\n  Mend the first \"no\" above, and ask again.");
+            set_untried(finding);
             return;
         }
     }
@@ -99,13 +86,14 @@ static void check_bpf(struct checkup *checkup, struct finding *finding)
 
 static void check_perf_events(struct checkup *checkup, struct finding *finding)
 {
-    long paranoid = kernel_sysctl("perf_event_paranoid");
+    long paranoid = features_sysctl("perf_event_paranoid");
     struct fd_vec timers = {0};
 
     if (!checkup->programs)
         finding_set(finding, VERDICT_UNKNOWN, "not tried; kernel.perf_event_paranoid is %ld\n  %s", paranoid,
-                    paranoid > 2 ? "Above 2 they need CAP_SYS_ADMIN: run with sudo."
-                                 : "Mend the first \"no\" above, and ask again.");
+                    paranoid > 2 && !features_has_capability(CAP_SYS_ADMIN)
+                        ? "Above 2 they need CAP_SYS_ADMIN: run with sudo."
+                        : ASK_AGAIN);
     else if (perf_open_timers(programs_fd(checkup->programs, PROGRAM_TIMER), NS_PER_S, &timers) == 0)
         finding_yes(finding, "a timer opens on each of %zu CPUs; kernel.perf_event_paranoid is %ld", timers.count,
                     paranoid);
@@ -114,7 +102,7 @@ static void check_perf_events(struct checkup *checkup, struct finding *finding)
 
 static void check_ptrace(struct checkup *checkup, struct finding *finding)
 {
-    long scope = kernel_sysctl("yama/ptrace_scope");
+    long scope = features_sysctl("yama/ptrace_scope");
 
     (void)checkup;
     if (scope >= YAMA_FORBIDS_ALL)
@@ -132,15 +120,15 @@ static void check_ptrace(struct checkup *checkup, struct finding *finding)
 
 static void check_sample_rate(struct checkup *checkup, struct finding *finding)
 {
-    long rate = kernel_sysctl("perf_event_max_sample_rate");
+    long rate = features_sysctl("perf_event_max_sample_rate");
 
     (void)checkup;
-    if (rate == ABSENT)
+    if (rate == SYSCTL_ABSENT)
         finding_set(finding, VERDICT_UNKNOWN,
                     "kernel.perf_event_max_sample_rate cannot be read\n  It needs CONFIG_PERF_EVENTS, and /proc/sys.");
     else if (rate < USUAL_HIGHEST_RATE)
         finding_no(finding,
-                   "kernel.perf_event_max_sample_rate is %ld, and the kernel skips samples above that rate\n"
+                   "kernel.perf_event_max_sample_rate is %ld, and a higher -F is refused\n"
                    "  Keep -F below it, or set: sysctl kernel.perf_event_max_sample_rate=10000",
                    rate);
     else
@@ -163,7 +151,7 @@ static bool kallsyms_has_addresses(void)
 
 static void check_kernel_frames(struct checkup *checkup, struct finding *finding)
 {
-    long restriction = kernel_sysctl("kptr_restrict");
+    long restriction = features_sysctl("kptr_restrict");
 
     (void)checkup;
     if (kallsyms_has_addresses())
