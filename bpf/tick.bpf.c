@@ -145,6 +145,8 @@ static __always_inline long report_lock(struct tick *tick, __u64 ractor)
     locks->node = ruby_lock_word(vm, lock, vm->layout.ractor_queue);
     bpf_loop(LOCK_MAX_THREADS, waiter_step, tick, 0);
     record->waiter_count = locks->listed;
+    if (locks->listed == LOCK_MAX_THREADS && locks->node != locks->head)
+        return -1;
     record->member_count = 0;
     record->has_members = false;
     if (ruby_lock_runs_mn(vm, lock) && ruby_read_word(reader, ractor + vm->layout.ractor_threads) == 0) {

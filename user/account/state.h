@@ -128,6 +128,7 @@ struct account_process {
 
     bool is_gvl_probed;
     uint64_t probed_ticks, sampled_ticks;
+    unsigned blind_ticks; /* in a row, that could not read every lock */
     int64_t probed_wait, sampled_wait;
 
     struct gc_state gc;

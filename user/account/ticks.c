@@ -5,6 +5,8 @@
 #include "abi/ruby.h"
 #include "account/state.h"
 
+#define BLIND_TICKS_TO_TELL 10 /* in a row: a list that changes under one tick is normal */
+
 /* What the tick's lock records said of a thread's address, or of a Ractor's. */
 enum {
     TOLD_ROLE = 0x3,
@@ -123,6 +125,13 @@ void ticks_end(struct account *account, struct account_process *process, const s
     int64_t time = (int64_t)record->header.time, since = (int64_t)record->since;
     bool knows_locks = process->is_in_tick && record->is_whole;
     process->is_in_tick = false;
+    process->blind_ticks = knows_locks ? 0 : process->blind_ticks + 1;
+    if (process->blind_ticks == BLIND_TICKS_TO_TELL && account->recording.has_gvl)
+        processes_note(account, &(struct note_message){
+                                    .header.process = process->event.id,
+                                    .topic = "gvl",
+                                    .text = "For a time not every GVL could be read, as with over 256 Ractors or 4,096 "
+                                            "waiting threads, so threads kept their last known state."});
     spans_advance_all(account, process, since, false);
 
     vec_each(item, &process->threads) {

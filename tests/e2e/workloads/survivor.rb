@@ -3,28 +3,28 @@
 # Threads, fibers and, where there are any, Ractors that trade the GVL, allocate and collect without end.
 # When told to, it stops them and reports how many rounds each made. It fails if a round gives a wrong result.
 module Survivor
-  def self.round
+  def self.round(in_fiber)
     texts = Array.new(2000, &:to_s)
-    fiber = Fiber.new { Fiber.yield(texts.sum(&:to_i)) }
-    raise "wrong sum" unless fiber.resume == 1_999_000
+    sum = in_fiber ? Fiber.new { texts.sum(&:to_i) }.resume : texts.sum(&:to_i)
+    raise "wrong sum" unless sum == 1_999_000
 
-    fiber.resume
     sleep 0.02
   end
 
-  def self.rounds_until
+  def self.rounds_until(in_fiber: true)
     count = 0
     until yield
-      round
+      round(in_fiber)
       count += 1
     end
     count
   end
 
-  # A Ractor shares no variable, but it can see a file.
+  # A Ractor shares no variable, but it can see a file. It makes no fiber: with fibers in two Ractors, Ruby 3.3
+  # crashes by itself within minutes.
   def self.in_ractor
     Warning[:experimental] = false
-    Ractor.new { Survivor.rounds_until { File.exist?("stop") } }
+    Ractor.new { Survivor.rounds_until(in_fiber: false) { File.exist?("stop") } }
   end
 end
 
