@@ -1,4 +1,4 @@
-# BENCH_SECONDS (4) is the length of each measurement and BENCH_ROUNDS (3) their number; docs/testing.md has the rest.
+# BENCH_SECONDS (4) is the length of each measurement and BENCH_ROUNDS (3) their number; docs/performance.md has the rest.
 .PHONY: bench
 
 bench: $(PROGRAM) $(BUILD)/synthesize ## measure our cost beside other profilers', as root (BENCH=part,part BENCH_SECONDS=4)
