@@ -200,6 +200,7 @@ static void finish(struct run *run, bool goes_on)
 static void begin(struct run *run)
 {
     static uint64_t sent_names[NAME_SLOTS];
+    static const struct code_change_vec no_changes;
     uint64_t lacks = byte(run);
     struct recording_event recording = {
         START, .period = NS_PER_MS, .has_cpu = true, .has_wall = true, .has_gvl = !(lacks & 1), .has_gc = !(lacks & 2)};
@@ -211,7 +212,7 @@ static void begin(struct run *run)
     };
 
     REQUIRE(store_create(NULL, 0, 0, &run->writer) == 0);
-    run->account = account_new(&recording, sent_names, run->writer);
+    run->account = account_new(&recording, sent_names, &no_changes, run->writer);
     REQUIRE(run->account && account_take(run->account, &process.header, sizeof(process)) == 0);
 }
 

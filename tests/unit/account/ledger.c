@@ -11,6 +11,7 @@
 #define RACTOR 0x7000
 
 struct ledger ledger;
+static const struct code_change_vec no_changes;
 
 struct record_header ledger_header(uint32_t kind, int64_t ms)
 {
@@ -44,7 +45,7 @@ void ledger_open_with(struct ruby_traits traits)
     struct recording_event recording = {START,           .period = MS(PERIOD_MS), .has_cpu = true, .has_wall = true,
                                         .has_gvl = true, .has_gc = true};
     ledger.writer = new_writer();
-    ledger.account = account_new(&recording, ledger.sent_names, ledger.writer);
+    ledger.account = account_new(&recording, ledger.sent_names, &no_changes, ledger.writer);
     cr_assert_not_null(ledger.account);
 
     traits.main_ractor = RACTOR;
