@@ -14,6 +14,7 @@
 struct name {
     uint64_t key;
     uint32_t stack_flags;
+    uint32_t displaced_at; /* its place in `displaced_order`, which may also list its key from earlier times */
     bool is_hidden, is_rescue;
     struct ruby_frame frame;
     size_t text_size;
@@ -166,9 +167,12 @@ static bool says_the_same(const struct name *known, const struct name *name)
 
 static void displace(struct ruby_names *names, struct name *name)
 {
-    uint64_t *oldest = &names->displaced_order[names->displaced_count++ % DISPLACED_LIMIT];
-    free(map_remove(&names->displaced, *oldest));
-    *oldest = name->key;
+    uint32_t place = names->displaced_count++ % DISPLACED_LIMIT;
+    const struct name *oldest = map_get(&names->displaced, names->displaced_order[place]);
+    if (oldest && oldest->displaced_at == place)
+        free(map_remove(&names->displaced, oldest->key));
+    names->displaced_order[place] = name->key;
+    name->displaced_at = place;
     if (map_put(&names->displaced, name->key, name) < 0)
         free(name);
 }
