@@ -8,20 +8,30 @@
 #include "stack.h"
 
 #define FINGERPRINT_SLOTS 16384
+#define MARK_SLOTS 32768
 #define TASK_RUNNING 0
 #define TASK_IS_EXITING 0x4
 #define MMAP_LOCK_WANTED 3 /* a writer holds it, or someone waits for it */
 
-/* What a task looked like when it was last reported. */
+enum task_sight {
+    SIGHT_NONE,     /* it must be looked at again */
+    SIGHT_BLOCKED,  /* its stack was read, and stands until it wakes */
+    SIGHT_RUNNABLE, /* its stack was read, and stands until it runs */
+    SIGHT_RUNNING,  /* CPU samples give its stack until it blocks */
+};
+
+/* What a task looked like at the last tick. Tids of a process are near each other, so its marks share cache lines. */
 struct task_mark {
-    __u64 switches;
-    __u32 process, generation;
+    __u32 task; /* a hash of who it is */
+    __u32 blocks, preemptions;
+    __u16 sight;
+    bool keeps_its_thread; /* it is a Ruby thread's own, and no carrier */
 };
 
 struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, MARK_SLOTS);
+    __type(key, __u32);
     __type(value, struct task_mark);
 } task_marks SEC(".maps");
 
@@ -30,6 +40,7 @@ struct lock_scratch {
     __u64 fingerprint;
     __u32 listed, parked_count;
     bool is_whole;
+    bool is_running; /* the task has run since the last tick and never blocked: it is as good as on a CPU */
     __u64 parked[LOCK_MAX_THREADS];
     __u64 fingerprints[FINGERPRINT_SLOTS]; /* of parked threads, as last reported */
     struct lock_record record;
@@ -202,10 +213,35 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
 }
 
-/* Differs whenever a task has run or woken. */
 static __always_inline __u64 switches_of(const struct task_struct *task)
 {
-    return (task->nvcsw + task->nivcsw + 1) * 2 + (task->__state == TASK_RUNNING);
+    return task->nvcsw + task->nivcsw;
+}
+
+/* The task as it is now. Its `sight` is SIGHT_NONE unless the last mark tells without a read what it is doing. */
+static __always_inline struct task_mark mark_of(struct task_struct *task, const struct process *process,
+                                                const struct shared *state, const struct task_mark *last)
+{
+    __u64 who = ruby_mix(ruby_mix(ruby_mix(task->start_time, task->pid), process->id), state->tick.generation);
+    struct task_mark now = {who, task->nvcsw, task->nivcsw, SIGHT_NONE, last->keeps_its_thread};
+    bool is_runnable = task->__state == TASK_RUNNING, has_run = now.preemptions != last->preemptions || is_on_cpu(task);
+
+    if (now.task != last->task || now.blocks != last->blocks)
+        return now;
+    if (has_run && is_runnable && last->keeps_its_thread && last->sight != SIGHT_BLOCKED)
+        now.sight = SIGHT_RUNNING;
+    else if (!has_run && last->sight == (is_runnable ? SIGHT_RUNNABLE : SIGHT_BLOCKED))
+        now.sight = last->sight;
+    return now;
+}
+
+static __always_inline enum task_sight sight_of(const struct stack_record *record)
+{
+    if (record->flags & SEEN_UNREADABLE)
+        return SIGHT_NONE;
+    if (record->flags & SEEN_RUNNABLE)
+        return record->flags & SEEN_ON_CPU ? SIGHT_RUNNING : SIGHT_RUNNABLE;
+    return record->flags & SEEN_ON_CPU ? SIGHT_NONE : SIGHT_BLOCKED;
 }
 
 static __always_inline int find_task_thread(struct tick *tick)
@@ -215,7 +251,8 @@ static __always_inline int find_task_thread(struct tick *tick)
 
     stack_begin(record, SOURCE_TICK, tid_of(task));
     record->value = task->start_time;
-    record->flags = (task->__state == TASK_RUNNING ? SEEN_RUNNABLE : 0) | (is_on_cpu(task) ? SEEN_ON_CPU : 0);
+    record->flags = (task->__state == TASK_RUNNING ? SEEN_RUNNABLE : 0) |
+                    (tick->locks->is_running || is_on_cpu(task) ? SEEN_ON_CPU : 0);
     int found = stack_find_thread(&tick->walk);
     if (found == 0 &&
         !ruby_thread_runs_on(&tick->walk.reader, &scratch_of(&tick->walk)->thread, arch_thread_pointer(task)))
@@ -249,7 +286,7 @@ static long thread_step(__u32 index, struct tick *tick)
                                   bpf_get_task_stack(task, stack_kernel_room(record), KERNEL_MAX_FRAMES * 8, 0));
         }
     }
-    if (record->tid && (is_on_cpu(task) || switches_of(task) / 2 != switches / 2)) { /* it ran under our feet */
+    if (record->tid && (is_on_cpu(task) || switches_of(task) != switches)) { /* it ran under our feet */
         record->flags = (record->flags & (SEEN_OWNS_GVL | SEEN_MN | SEEN_NAMED)) | SEEN_ON_CPU | SEEN_RUNNABLE;
         record->ruby_count = record->native_count = record->kernel_count = 0;
     }
@@ -288,15 +325,17 @@ int on_tick(struct bpf_iter__task *context)
 
     bool is_alive = task->mm && !(task->flags & TASK_IS_EXITING);
     const struct process *process = is_alive ? process_at(state->tick.pid, task) : NULL;
-    struct task_mark *mark =
-        process ? bpf_task_storage_get(&task_marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : NULL;
-    if (!process)
+    struct task_mark *mark = element_of(&task_marks, task->pid % (__u32)MARK_SLOTS);
+    if (!process || !mark)
         return 0;
-    __u64 switches = switches_of(task);
-    bool has_changed = !mark || mark->switches != switches || mark->process != process->id ||
-                       mark->generation != state->tick.generation || is_on_cpu(task);
-    if (!has_changed && state->tick.has_begun)
-        return 0;
+    struct task_mark now = mark_of(task, process, state, mark);
+    bool has_changed = now.sight == SIGHT_NONE || now.sight != mark->sight;
+    if (!has_changed) {
+        *mark = now;
+        state->tick.must_repeat |= now.sight == SIGHT_RUNNING;
+        if (state->tick.has_begun)
+            return 0;
+    }
 
     /* Our reads would hold up a target that is changing its mappings, and it would hold up us. */
     if (BPF_CORE_READ(task, mm, mmap_lock.count.counter) & MMAP_LOCK_WANTED) {
@@ -308,14 +347,17 @@ int on_tick(struct bpf_iter__task *context)
     if (!stack_prepare(&tick.walk, element_of(&scratches, settings.cpu_count), task, process))
         return 0;
     locks->parked_count = 0;
+    locks->is_running = now.sight == SIGHT_RUNNING;
     if (!state->tick.has_begun)
         report_process(&tick);
     bpf_loop(locks->parked_count + has_changed, thread_step, &tick, 0);
 
-    if (has_changed && mark) {
-        bool is_settled = !(tick.walk.record->flags & (SEEN_ON_CPU | SEEN_UNREADABLE));
-        *mark = (struct task_mark){is_settled ? switches : 0, process->id, state->tick.generation};
-        state->tick.must_repeat |= !is_settled;
+    if (has_changed) {
+        const struct stack_record *record = tick.walk.record;
+        now.keeps_its_thread = record->thread && !(record->flags & SEEN_MN);
+        now.sight = sight_of(record);
+        *mark = now;
+        state->tick.must_repeat |= now.sight == SIGHT_NONE || now.sight == SIGHT_RUNNING;
     }
     return 0;
 }

@@ -180,7 +180,14 @@ static void consider_all(struct inspector *inspector, const struct pid_vec *pids
         consider(inspector, *pid, clock_now(), false);
 }
 
-/* Returns whether all that came was a JIT compiler's chatter. */
+static bool is_out_of_scope(const struct inspector *inspector, const struct mapping_event *event)
+{
+    enum session_scope scope = inspector->session->options.scope;
+    return (scope == SCOPE_PIDS || scope == SCOPE_LAUNCH) &&
+           !programs_follows(inspector->session->programs, event->pid);
+}
+
+/* Returns whether all that came was chatter: a JIT compiler's, or that of processes that are not ours. */
 static bool take_events(struct inspector *inspector)
 {
     if (!change_log_take(&inspector->session->changes, &inspector->events)) {
@@ -196,7 +203,8 @@ static bool take_events(struct inspector *inspector)
             event->parent ? child_needs_a_look(inspector, event) : mapping_needs_a_look(inspector, event);
         if (needs_a_look)
             consider(inspector, event->pid, event->time, !event->parent);
-        is_chatter &= !needs_a_look && !event->parent && !event->inode;
+        is_chatter =
+            is_chatter && !needs_a_look && ((!event->parent && !event->inode) || is_out_of_scope(inspector, event));
     }
     map_clear(&inspector->published);
 
