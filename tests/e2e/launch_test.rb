@@ -73,8 +73,9 @@ class LaunchTest < E2E::Test
     profiler = launch("counts_signals", "-d", "300ms")
     profiler.wait_for(/waiting for .* to end/, :stderr)
 
-    assert_within 0.5, 0.5, Recording.new(tmp("out.pf2")).summary[:duration_s]
+    assert_operator Recording.new(tmp("out.pf2")).summary[:duration_s], :>=, 0.3
     assert_equal 5, profiler.tell.status
+    assert_empty Recording.new(tmp("out.pf2")).ruby_stacks.with("Launched.late_work")
     assert_equal({ signals: [] }, profiler.reports.last)
   end
 
@@ -98,6 +99,11 @@ class LaunchTest < E2E::Test
     assert_worked "late_work", 0.1, record("loses_its_first_thread", extensions: ["blocking.c"])
   end
 
+  # Such a Ruby runs its built-in files, the hooks that it calls from C as it defines its classes, and <main>.
+  OF_AN_EMPTY_PROGRAM = Regexp.union(/ \(<internal:\w+>(:\d+)?\)\z/, /\A<main> \(-e?(:\d)?\)\z/,
+                                     /\A(Module|Class|BasicObject|Numeric)#(inherited|\w+_(added|undefined))\z/,
+                                     /\A(\[native\]|\(GC \w+\))\z/)
+
   def test_short_lives_give_no_error_and_no_invented_frame
     ruby = "#{Rubies.default.path.shellescape} --disable-gems"
     script = "sleep 0.3 | #{ruby} -; for i in $(seq 50); do #{ruby} -e 1; done"
@@ -105,7 +111,7 @@ class LaunchTest < E2E::Test
 
     assert_empty recording.profiler.stderr
     assert_operator recording.processes.size, :>=, 40
-    assert_empty recording.ruby_stacks.frames.grep_v(/\A(\[\w+\]|\(GC \w+\)|<main>|<(internal|class|module):.*>)\z/)
+    assert_empty recording.ruby_stacks(lines: true).frames.grep_v(OF_AN_EMPTY_PROGRAM)
   end
 
   def test_the_command_is_never_interrupted_or_killed
