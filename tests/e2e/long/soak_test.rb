@@ -45,12 +45,14 @@ class SoakTest < E2E::Test
     end
   end
 
-  # The first quarter is for warming up.
+  # The first quarter is for warming up. Memory is judged by its floor, which a leak raises: the C library's DWARF,
+  # some megabytes, comes and goes as new functions are sampled, and moves a median either way.
   def assert_flat(looks, figure, slack)
-    medians = looks.map { _1[figure] }.each_slice(LOOKS / 4).map { _1.sort[_1.size / 2] }
-    note_figure(figure, "#{medians.join(', ')} (the median of each quarter)")
+    quarters = looks.map { _1[figure] }.each_slice(LOOKS / 4).map(&:sort)
+    levels = quarters.map { figure == :memory_kib ? _1.first : _1[_1.size / 2] }
+    note_figure(figure, "#{levels.join(', ')} by quarter; at most #{quarters.map(&:last).join(', ')}")
 
-    assert_operator medians.last, :<=, medians[1] + slack, figure
+    assert_operator levels.last, :<=, levels[1] + slack, figure
   end
 
   def assert_gone(kind, ids)
