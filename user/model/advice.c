@@ -21,28 +21,28 @@
 /* The first row that fits applies. Versions are 100 * major + minor; gc.c's ruby_gc_set_params reads each variable. */
 static const struct gc_remedy {
     bool is_major;
-    const char *reason;
     int since;
+    const char *reason;
     const char *text;
 } gc_remedies[] = {
-    {true, "shady", 303, "Raise RUBY_GC_HEAP_REMEMBERED_WB_UNPROTECTED_OBJECTS_LIMIT_RATIO (0.01 by default)."},
-    {true, "shady", 0, "Raise RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR (2.0 by default); Ruby 3.3 needs fewer of these."},
-    {true, "oldmalloc", 0,
+    {true, 303, "shady", "Raise RUBY_GC_HEAP_REMEMBERED_WB_UNPROTECTED_OBJECTS_LIMIT_RATIO (0.01 by default)."},
+    {true, 0, "shady", "Raise RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR (2.0 by default); Ruby 3.3 needs fewer of these."},
+    {true, 0, "oldmalloc",
      "Raise RUBY_GC_OLDMALLOC_LIMIT (16 MiB by default) and RUBY_GC_OLDMALLOC_LIMIT_MAX (128 MiB), given in bytes."},
-    {true, "oldgen", 0,
+    {true, 0, "oldgen",
      "Old objects keep piling up. Unless that is start-up or a leak, raise RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR (2.0 by "
      "default)."},
-    {true, "nofree", 303,
+    {true, 303, "nofree",
      "The heap is still growing: start it larger with RUBY_GC_HEAP_0_INIT_SLOTS and its siblings."},
-    {true, "nofree", 0, "The heap is still growing: start it larger with RUBY_GC_HEAP_INIT_SLOTS."},
-    {true, "force", 0, "Code asks for these, as with GC.start: remove the call, or move it out of the hot path."},
-    {false, "malloc", 0,
+    {true, 0, "nofree", "The heap is still growing: start it larger with RUBY_GC_HEAP_INIT_SLOTS."},
+    {true, 0, "force", "Code asks for these, as with GC.start: remove the call, or move it out of the hot path."},
+    {false, 0, "malloc",
      "Most begin because of malloc: raise RUBY_GC_MALLOC_LIMIT (16 MiB by default) and RUBY_GC_MALLOC_LIMIT_MAX (32 "
      "MiB), given in bytes."},
-    {false, "newobj", 0,
+    {false, 0, "newobj",
      "Allocate less (record with --alloc to see where), or give memory for fewer collections with "
      "RUBY_GC_HEAP_FREE_SLOTS."},
-    {false, "method", 0, "Most begin because code calls GC.start: remove the call, or move it out of the hot path."},
+    {false, 0, "method", "Most begin because code calls GC.start: remove the call, or move it out of the hot path."},
 };
 
 struct subject {

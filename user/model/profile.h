@@ -136,7 +136,7 @@ int profile_load_files(const char *const *paths, size_t count, const struct prof
                        struct profile **out);
 
 /* Finds out early whether the regular expressions compile, and says why not. */
-int profile_check_filter(const struct profile_filter *filter);
+int profile_check_filter(const struct profile_filter *given);
 
 void profile_free(struct profile *profile);
 

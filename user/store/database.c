@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "store/vfs.h"
 
 #define STRINGIFY_VALUE(value) #value
 #define STRINGIFY(macro) STRINGIFY_VALUE(macro)
@@ -137,12 +138,6 @@ static int make_side_file(struct database *database, const char *suffix, bool cr
     return 0;
 }
 
-static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
-{
-    (void)vfs;
-    return snprintf(out, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
-}
-
 /*
  * SQLite opens its files by name, with O_NOFOLLOW. We name them through our descriptor of the directory and keep it
  * from resolving that, so nobody can swap the directory for a link to somewhere else.
@@ -153,13 +148,8 @@ static int reopen(struct database *database, const char *pinned_path)
     sqlite3_close(database->db);
     database->db = NULL;
 
-    snprintf(database->vfs_name, sizeof(database->vfs_name), "pf2-%p", (void *)database);
-    database->vfs = *sqlite3_vfs_find("unix");
-    database->vfs.zName = database->vfs_name;
-    database->vfs.xFullPathname = keep_path;
-    TRY(check(database, sqlite3_vfs_register(&database->vfs, 0)));
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    TRY(check(database, sqlite3_open_v2(pinned_path, &database->db, flags, database->vfs_name)));
+    TRY(check(database, sqlite3_open_v2(pinned_path, &database->db, flags, vfs_literal(true))));
     sqlite3_busy_timeout(database->db, 2000);
     sqlite3_db_config(database->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(database->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -213,8 +203,6 @@ int database_close(struct database *database, sqlite3 **keep)
         *keep = database->db;
     else
         sqlite3_close(database->db);
-    if (database->vfs.zName)
-        sqlite3_vfs_unregister(&database->vfs);
     if (database->directory >= 0)
         close(database->directory);
     free(database->path);

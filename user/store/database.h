@@ -21,8 +21,6 @@ struct database {
     char *path;            /* NULL in memory */
     struct outfile output; /* until it is written out */
     int directory;         /* of `path`, once it is written out; else -1 */
-    sqlite3_vfs vfs;
-    char vfs_name[32];
 };
 
 /* The struct may not move afterwards, and needs database_close even after a failure. */

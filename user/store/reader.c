@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "store/database.h"
+#include "store/vfs.h"
 
 #define MAX_ROW_SIZE (1 << 20)
 
@@ -129,7 +130,8 @@ static struct store_reader *new_reader(const char *name)
     return NULL;
 }
 
-static int open_connection(struct store_reader *reader, const char *path, const char *parameters, const char *pragmas)
+static int open_connection(struct store_reader *reader, const char *path, bool locks, const char *parameters,
+                           const char *pragmas)
 {
     struct strbuf uri = {0};
     strbuf_add(&uri, "file:");
@@ -140,7 +142,7 @@ static int open_connection(struct store_reader *reader, const char *path, const 
     sqlite3_close(reader->db);
     reader->db = NULL;
     int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
-    int code = uri.failed ? SQLITE_NOMEM : sqlite3_open_v2(uri.data, &reader->db, flags, NULL);
+    int code = uri.failed ? SQLITE_NOMEM : sqlite3_open_v2(uri.data, &reader->db, flags, vfs_literal(locks));
     strbuf_release(&uri);
     if (code != SQLITE_OK)
         return code;
@@ -170,14 +172,14 @@ static int open_file(struct store_reader *reader, const char *path)
     if (log_size >= 0 && size_of(path, "-journal") == -ENOENT) {
         /* A profiler may be writing, so share its index of the log. Failing that, build our own in memory. */
         if (index_size >= 0)
-            code = open_connection(reader, path, "mode=ro", "");
+            code = open_connection(reader, path, true, "mode=ro", "");
         if (code != SQLITE_OK)
-            code = open_connection(reader, path, "vfs=unix-none", "PRAGMA locking_mode=EXCLUSIVE");
+            code = open_connection(reader, path, false, "mode=ro", "PRAGMA locking_mode=EXCLUSIVE");
         if (code != SQLITE_OK && size_of(path, "-wal") > 0)
             log_warn("cannot read %s-wal, which may hold the last of the recording", reader->info.name);
     }
     if (code != SQLITE_OK)
-        code = open_connection(reader, path, "immutable=1", "");
+        code = open_connection(reader, path, false, "immutable=1", "");
     if (code == SQLITE_NOTADB)
         return not_a_recording(reader);
     if (code != SQLITE_OK)
@@ -186,10 +188,24 @@ static int open_file(struct store_reader *reader, const char *path)
     return 0;
 }
 
+/* A link to the file is followed, since its log lies beside it. Other links stay: /proc/PID/root reads as "/". */
+static const char *locate(const char *path, char buffer[PATH_MAX])
+{
+    struct stat status;
+    if (eaccess(path, R_OK) != 0 || lstat(path, &status) != 0)
+        return NULL;
+    if (S_ISLNK(status.st_mode))
+        return realpath(path, buffer);
+    /* In a URI, SQLite would take //a/b for a host, and :memory: for no file. */
+    snprintf(buffer, PATH_MAX, "%s/%s", *path == '/' ? "" : ".", path + strspn(path, "/"));
+    return buffer;
+}
+
 int store_open(const char *path, struct store_reader **out)
 {
-    char real_path[PATH_MAX];
-    if (!realpath(path, real_path) || eaccess(real_path, R_OK) != 0) {
+    char buffer[PATH_MAX];
+    const char *real_path = locate(path, buffer);
+    if (!real_path) {
         int error = -errno;
         log_error("cannot read %s: %s%s", path, strerror(-error),
                   error == -EACCES ? "\n  A recording is private to the user who made it: read it as that user." : "");

@@ -211,7 +211,9 @@ static void print_region(struct annotator *annotator, struct region region)
     struct source source;
     page_check(page, source_read(&source, annotator->profile, region.path, annotator->map));
     page_line(page, STYLE_PLAIN);
-    if (region.title)
+    if (region.title && region.first == 0)
+        page_printf(page, "%s  %s", region.title, region.path);
+    else if (region.title)
         page_printf(page, region.is_method ? "%s  %s:%d" : "%s, called from %s:%d", region.title, region.path,
                     region.first);
     else

@@ -9,6 +9,7 @@
 #define ROWS 10
 #define MIN_CHANGE 0.001 /* of the larger total */
 #define NOISE_SIGMAS 3
+#define ALIKE 0.1 /* changes within this share of each other */
 
 struct change {
     const struct view_frame *frame;
@@ -19,6 +20,7 @@ struct change {
 struct printer {
     struct page page;
     const struct diff *diff;
+    bool *is_wrapper; /* by frame */
     bool has_noise;
 };
 
@@ -38,12 +40,59 @@ static int compare_changes(const void *left, const void *right)
     return COMPARE(b->frame, a->frame);
 }
 
-/* Counts of CPU samples vary as Poisson's do. */
+/* Had nothing changed, both counts of CPU samples would be Poisson's, about the weight that they suggest together. */
 static bool may_be_noise(const struct diff *diff, const struct change *change)
 {
-    double variance = (double)change->weights[DIFF_BEFORE] * diff->scale * (double)diff->period[DIFF_BEFORE] +
-                      (double)change->weights[DIFF_AFTER] * (double)diff->period[DIFF_AFTER];
-    return diff->metric == METRIC_CPU && fabs((double)amount(change)) < NOISE_SIGMAS * sqrt(variance);
+    double before = diff->scale * (double)diff->period[DIFF_BEFORE], after = (double)diff->period[DIFF_AFTER];
+    if (diff->metric != METRIC_CPU || before <= 0 || after <= 0)
+        return false;
+    double samples = (double)change->weights[DIFF_BEFORE] / before + (double)change->weights[DIFF_AFTER] / after;
+    return fabs((double)amount(change)) < NOISE_SIGMAS * sqrt(samples * before * after);
+}
+
+static int64_t growth(const struct diff_weights *weights)
+{
+    return weights->total[DIFF_AFTER] - weights->total[DIFF_BEFORE];
+}
+
+static bool is_alike(int64_t change, int64_t other)
+{
+    return fabs((double)other - (double)change) <= ALIKE * fabs((double)change);
+}
+
+/*
+ * Marks the frames that only pass a change on to one callee, whose row says the same. A chain of middleware would
+ * otherwise fill the table. Where the application calls other code, its row stays.
+ */
+static int find_wrappers(struct printer *printer)
+{
+    const struct diff *diff = printer->diff;
+    const struct trie_node *stacks = diff->stacks.items;
+    struct map calls = {0};
+    printer->is_wrapper = calloc(diff->frames.count + 1, sizeof(bool));
+    int error = printer->is_wrapper ? 0 : -ENOMEM;
+    for (size_t node = 1; node < diff->stacks.count && error == 0; node++) {
+        if (!stacks[node].parent)
+            continue;
+        struct map_entry *call =
+            map_insert(&calls, (uint64_t)stacks[stacks[node].parent].value << 32 | stacks[node].value);
+        if (call)
+            call->number += growth(&diff->nodes[node].weights);
+        error = call ? 0 : -ENOMEM;
+    }
+    map_each(call, &calls) {
+        uint32_t caller = call->key >> 32, callee = (uint32_t)call->key;
+        int64_t change = growth(&diff->by_frame[caller]);
+        bool leaves_application = diff->frames.items[caller].category == CATEGORY_APPLICATION &&
+                                  diff->frames.items[callee].category != CATEGORY_APPLICATION;
+        const int64_t *self = diff->by_frame[caller].self;
+        bool is_changed_itself = !is_alike(change, change - (self[DIFF_AFTER] - self[DIFF_BEFORE]));
+        if (printer->is_wrapper && caller != callee && !leaves_application && !is_changed_itself)
+            printer->is_wrapper[caller] |=
+                is_alike(change, (int64_t)call->number) && is_alike(change, growth(&diff->by_frame[callee]));
+    }
+    map_release(&calls);
+    return error;
 }
 
 static struct figure_text weight_text(const struct diff *diff, int64_t weight)
@@ -84,6 +133,8 @@ static void print_changes(struct printer *printer, const char *title, bool is_to
         const struct diff_weights *weights = &diff->by_frame[frame];
         struct change change = {&diff->frames.items[frame], is_total ? weights->total : weights->self,
                                 weights->self[DIFF_AFTER] - weights->self[DIFF_BEFORE]};
+        if (is_total && printer->is_wrapper[frame])
+            continue;
         if (share_of(sign * amount(&change), MAX(whole[DIFF_BEFORE], whole[DIFF_AFTER])) >= MIN_CHANGE)
             page_check(&printer->page, vec_push(&changes, change));
     }
@@ -96,13 +147,8 @@ static void print_changes(struct printer *printer, const char *title, bool is_to
         page_printf(&printer->page, "  %9s  %9s %9s", "change", "before", "after");
         page_row(&printer->page, STYLE_DIM, "", "");
     }
-    for (size_t i = 0, shown = 0; i < changes.count && shown < ROWS; i++) {
-        /* A chain of callers that only pass the change on would fill the table. */
-        if (is_total && i > 0 && !memcmp(changes.items[i].weights, changes.items[i - 1].weights, 2 * sizeof(int64_t)))
-            continue;
+    for (size_t i = 0; i < MIN(changes.count, ROWS); i++)
         add_change(printer, &changes.items[i]);
-        shown++;
-    }
     page_table(&printer->page);
     vec_release(&changes);
 }
@@ -130,6 +176,10 @@ static void print_totals(struct printer *printer)
 int write_diff_text(const struct diff *diff, const struct write_options *options, FILE *out)
 {
     struct printer printer = {.page = page_open(options, out), .diff = diff};
+    if (find_wrappers(&printer) < 0) {
+        free(printer.is_wrapper);
+        return -ENOMEM;
+    }
     print_totals(&printer);
     print_changes(&printer, "Grew, by self", false, 1);
     print_changes(&printer, "Shrank, by self", false, -1);
@@ -140,5 +190,6 @@ int write_diff_text(const struct diff *diff, const struct write_options *options
         page_printf(&printer.page, "~ Sampling alone could make a change of this size.");
         page_paragraph(&printer.page, STYLE_PLAIN, "");
     }
+    free(printer.is_wrapper);
     return page_close(&printer.page);
 }

@@ -103,7 +103,7 @@ static int gather_groups(const struct report *report, struct group_vec *groups, 
         for (size_t cursor = 0; profile_next(report->profile, metric, &cursor, &item);) {
             uint32_t root;
             TRY(view_root(view, &item, &root));
-            while (groups->count < root)
+            while (groups->count < MAX(root, 1))
                 TRY(vec_push(groups, (struct group){.id = groups->count + 1}));
             groups->items[root - 1].total[metric] += item.weight;
         }

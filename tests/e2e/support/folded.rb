@@ -22,6 +22,9 @@ module E2E
 
     def total = @rows.sum(&:last)
 
+    # Each stack once, as a hash.
+    def summed = @rows.each_with_object(Hash.new(0)) { |(stack, weight), sums| sums[stack] += weight }
+
     def stacks = @rows.map(&:first)
 
     def frames = stacks.flatten.uniq

@@ -32,7 +32,7 @@ void synthetic_begin(struct synthetic *made, const char *path);
 
 uint32_t synthetic_process(struct synthetic *made, int pid, const char *command);
 uint32_t synthetic_thread(struct synthetic *made, uint32_t process, int tid, const char *name);
-uint32_t synthetic_stack(struct synthetic *made, const char *frames);
+uint32_t synthetic_stack(struct synthetic *made, const char *text);
 void synthetic_sample(struct synthetic *made, uint32_t thread, const char *frames, int64_t weight);
 
 /* `span.start` counts from the start of the recording. A wait for the GVL, or a run, gets its gvl_wait or gvl_held. */

@@ -8,8 +8,7 @@ const char *const synthetic_hostile_names[] = {
     "quotes \" ' ` \\ &amp; ]]>",
     "semi;colon",
     "line\nbreak\r\ttab",
-    "\033[2J\033]0;title\a\xc2\x9b"
-    "31m",
+    "\033[2J\033]0;title\a\302\23331m",
     "invalid \xff\xfe utf-8 \xe3\x81",
     "ends in a number 3",
     "%s%n'); DROP TABLE frame; --",
