@@ -202,7 +202,7 @@ int account_take(struct account *account, const struct record_header *record, si
 
     if (process && !process->event.end)
         return take_of_process(account, process, record, size) == -ENOMEM ? -ENOMEM : 0;
-    if (record->kind == RECORD_STACK && ((const struct stack_record *)body)->source == SOURCE_TIMER)
+    if (!process && record->kind == RECORD_STACK && ((const struct stack_record *)body)->source == SOURCE_TIMER)
         add_loss(account, LOSS_SAMPLES_RING, 1); /* the record of its fork found the ring full */
     return 0;
 }

@@ -10,8 +10,11 @@ int ring_open(const struct programs *programs,
               void (*take)(void *context, const struct record_header *record, size_t size), void *context,
               struct ring **out);
 
-/* Polls readable when BPF has asked for a drain: the ring is filling, or a process has come or gone. */
-int ring_fd(const struct ring *ring);
+/* Sleeps, and returns whether BPF has asked for a drain: the ring is filling, or a process has come or gone. */
+bool ring_wait(const struct ring *ring, int64_t nanoseconds);
+
+/* Ends the wait that is under way, or else the next. */
+void ring_interrupt(const struct ring *ring);
 
 void ring_drain(struct ring *ring);
 void ring_close(struct ring *ring);

@@ -1,8 +1,5 @@
 /* The thread that ticks and drains. While there is no process, the timers are off and it all but sleeps. */
-#include <poll.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/map.h"
@@ -25,7 +22,6 @@ struct pump {
     pthread_t thread;
     bool is_running, must_stop;
     int64_t stopped;
-    int wakeup;
 
     pthread_mutex_t lock; /* for all below */
     struct ring *ring;
@@ -77,7 +73,7 @@ static void offer_probes(struct pump *pump, struct watched *process, int64_t now
     if (process->was_offered_probes || !pump->session->prober)
         return;
     if (options->probes != PROBES_ALWAYS && !options->alloc) {
-        if (!has_tick(pump))
+        if (!has_tick(pump) || (process->must_tick && now - process->checked > PROBE_AFTER_CPU))
             watched_check(process, now);
         bool is_forked = process->id % 2 == 0;
         if ((is_forked && now - process->born < PROBE_AFTER_AGE) || process->cpu - process->first_cpu < PROBE_AFTER_CPU)
@@ -233,16 +229,10 @@ static void hand_over(struct pump *pump, int64_t now)
 /* Returns whether BPF has asked for a drain. */
 static bool sleep_until(struct pump *pump, int64_t time)
 {
-    struct pollfd fds[] = {{ring_fd(pump->ring), POLLIN, 0}, {pump->wakeup, POLLIN, 0}};
-    struct timespec timeout = clock_timespec(MAX(time - clock_now(), 0));
-    eventfd_t count;
-
     pthread_mutex_unlock(&pump->lock);
-    ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
-    if (fds[1].revents)
-        eventfd_read(pump->wakeup, &count);
+    bool is_asked = ring_wait(pump->ring, time - clock_now());
     pthread_mutex_lock(&pump->lock);
-    return fds[0].revents != 0;
+    return is_asked;
 }
 
 static void *run(void *context)
@@ -280,13 +270,12 @@ int pump_open(struct session *session)
     if (!pump)
         return -ENOMEM;
     pump->session = session;
-    pump->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&pump->lock, NULL);
     pace_init(&pump->pace, &session->options);
     session->tick_period = pump->pace.period;
 
     TRY(perf_open_timers(programs_fd(session->programs, PROGRAM_TIMER), session->options.period, &pump->timers));
-    int result = pump->wakeup < 0 ? -errno : ring_open(session->programs, take, pump, &pump->ring);
+    int result = ring_open(session->programs, take, pump, &pump->ring);
     if (result < 0)
         log_error("cannot open the ring buffer: %s", strerror(-result));
     return result;
@@ -316,7 +305,7 @@ void pump_begin(struct pump *pump, uint32_t id)
         offer_probes(pump, process, process->born);
     }
     pthread_mutex_unlock(&pump->lock);
-    eventfd_write(pump->wakeup, 1);
+    ring_interrupt(pump->ring);
 }
 
 void pump_remove(struct pump *pump, uint32_t id)
@@ -358,7 +347,7 @@ void pump_stop(struct pump *pump)
     pump->must_stop = true;
     pthread_mutex_unlock(&pump->lock);
 
-    eventfd_write(pump->wakeup, 1);
+    ring_interrupt(pump->ring);
     if (pump->is_running)
         pthread_join(pump->thread, NULL);
     pump->is_running = false;
@@ -373,7 +362,5 @@ void pump_free(struct pump *pump)
     map_release(&pump->processes);
     pace_release(&pump->pace);
     ring_close(pump->ring);
-    if (pump->wakeup >= 0)
-        close(pump->wakeup);
     free(pump);
 }

@@ -43,7 +43,7 @@ void watched_tick(struct watched *process, const struct programs *programs, uint
         return;
 
     int64_t now = clock_now(), since = process->idle_checks ? process->checked : 0;
-    int64_t moved = watched_check(process, now);
+    int64_t moved = process->must_tick && !process->idle_checks ? 0 : watched_check(process, now);
     if (!moved && !process->must_tick)
         return;
     if (stride > 1) /* it woke at some time in a long gap, and its clock tells roughly when */
