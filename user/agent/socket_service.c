@@ -143,11 +143,13 @@ int socket_service_start(const char *path, struct socket_service **out)
     int result = socket_listener_open(&service->listener, path);
     if (result == 0)
         result = start_accepting(service);
-    if (result < 0)
+    if (result < 0) {
         free_service(service);
-    else
-        *out = service;
-    return result;
+        return result;
+    }
+    log_info("the gem can ask for profiles at %s", path);
+    *out = service;
+    return 0;
 }
 
 void socket_service_stop(struct socket_service *service)

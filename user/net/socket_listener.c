@@ -10,6 +10,7 @@
 
 #include "base/common.h"
 #include "base/log.h"
+#include "base/outfile.h"
 
 #define BACKLOG 64
 
@@ -28,24 +29,44 @@ static bool is_abandoned(const struct sockaddr_un *address)
     return refused;
 }
 
-static int clear_way(struct sockaddr_un address)
+static int open_or_make_directory(const char *path)
 {
-    const char *path = address.sun_path;
+    int directory = outfile_open_directory(path);
+    if (directory != -ENOENT)
+        return directory;
+
+    int above = outfile_open_directory(dirname(strdupa(path)));
+    TRY(above);
+    int result = mkdirat(above, basename(strdupa(path)), 0755) < 0 ? -errno : 0;
+    close(above);
+    return result ?: outfile_open_directory(path);
+}
+
+static int find_place(struct socket_listener *listener, const char *path)
+{
+    char *address = listener->address.sun_path;
+    size_t room = sizeof(listener->address.sun_path);
+
+    /* Clients connect by the path itself. */
+    if (strlen(path) >= room)
+        return -ENAMETOOLONG;
+    listener->directory = open_or_make_directory(dirname(strdupa(path)));
+    TRY(listener->directory);
+    size_t length = snprintf(address, room, "/proc/self/fd/%d/%s", listener->directory, basename(strdupa(path)));
+    return length < room ? 0 : -ENAMETOOLONG;
+}
+
+static int clear_way(const struct sockaddr_un *address)
+{
     struct stat status;
 
-    /* If either call fails, so does bind, which says why. */
-    if (lstat(path, &status) < 0) {
-        mkdir(dirname(address.sun_path), 0755);
-    } else if (!S_ISSOCK(status.st_mode)) {
-        log_error("cannot listen on %s: it exists and is not a socket\n  Remove it, or name another path.", path);
+    if (lstat(address->sun_path, &status) < 0)
+        return 0;
+    if (!S_ISSOCK(status.st_mode))
         return -EEXIST;
-    } else if (!is_abandoned(&address)) {
-        log_error("cannot listen on %s: it is in use\n  Stop the other agent, or name another path.", path);
+    if (!is_abandoned(address))
         return -EADDRINUSE;
-    } else {
-        unlink(path);
-    }
-    return 0;
+    return unlink(address->sun_path) < 0 ? -errno : 0;
 }
 
 /* By descriptor, since chmod would follow a link that had been put in the socket's place. */
@@ -70,6 +91,7 @@ static int open_to_all(struct socket_listener *listener)
 
 static int bind_and_listen(struct socket_listener *listener)
 {
+    TRY(clear_way(&listener->address));
     listener->fd = new_socket();
     if (listener->fd < 0 || bind(listener->fd, (struct sockaddr *)&listener->address, sizeof(listener->address)) < 0)
         return -errno;
@@ -77,21 +99,30 @@ static int bind_and_listen(struct socket_listener *listener)
     return listen(listener->fd, BACKLOG) < 0 ? -errno : 0;
 }
 
-int socket_listener_open(struct socket_listener *listener, const char *path)
+static void complain(const char *path, int error)
 {
-    *listener = (struct socket_listener){.fd = -1, .address.sun_family = AF_UNIX};
-    if (!*path || strlen(path) >= sizeof(listener->address.sun_path)) {
-        log_error("cannot listen on '%s': a socket's path has 1 to %zu bytes", path,
-                  sizeof(listener->address.sun_path) - 1);
-        return -ENAMETOOLONG;
-    }
-    memcpy(listener->address.sun_path, path, strlen(path));
-    TRY(clear_way(listener->address));
-
-    int error = bind_and_listen(listener);
-    if (error < 0) {
+    if (error == -EEXIST)
+        log_error("cannot listen on %s: it exists and is not a socket\n  Remove it, or name another path.", path);
+    else if (error == -EADDRINUSE)
+        log_error("cannot listen on %s: it is in use\n  Stop the other agent, or name another path.", path);
+    else if (error == -ENAMETOOLONG)
+        log_error("cannot listen on %s: it is too long for a socket\n  Name a shorter path.", path);
+    else if (error == -ELOOP)
+        log_error("cannot listen on %s: its path has a loop of symbolic links, or another user's link\n"
+                  "  Give the directory's real path.",
+                  path);
+    else
         log_error("cannot listen on %s: %s\n  Name a path in a directory that the agent may write to.", path,
                   strerrordesc_np(-error));
+}
+
+int socket_listener_open(struct socket_listener *listener, const char *path)
+{
+    *listener = (struct socket_listener){.fd = -1, .directory = -1, .address.sun_family = AF_UNIX};
+
+    int error = find_place(listener, path) ?: bind_and_listen(listener);
+    if (error < 0) {
+        complain(path, error);
         socket_listener_close(listener);
     }
     return error;
@@ -101,11 +132,12 @@ void socket_listener_close(struct socket_listener *listener)
 {
     struct stat status;
 
-    if (listener->fd < 0)
-        return;
-    if (lstat(listener->address.sun_path, &status) == 0 && status.st_dev == listener->device &&
+    if (listener->inode && lstat(listener->address.sun_path, &status) == 0 && status.st_dev == listener->device &&
         status.st_ino == listener->inode)
         unlink(listener->address.sun_path);
-    close(listener->fd);
-    listener->fd = -1;
+    if (listener->fd >= 0)
+        close(listener->fd);
+    if (listener->directory >= 0)
+        close(listener->directory);
+    *listener = (struct socket_listener){.fd = -1, .directory = -1};
 }

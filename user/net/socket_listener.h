@@ -6,14 +6,15 @@
 
 struct socket_listener {
     int fd; /* does not block */
-    struct sockaddr_un address;
+    int directory;
+    struct sockaddr_un address; /* by way of `directory`, so that no link can be put in the path later */
     dev_t device;
     ino_t inode;
 };
 
 /*
  * Makes the last directory of `path` if need be. Replaces a socket on which nobody listens, and nothing else.
- * Logs the cause of a failure.
+ * Treats links among the directories as base/outfile.h does. Logs the cause of a failure.
  */
 int socket_listener_open(struct socket_listener *listener, const char *path);
 
