@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+require_relative "support/gem"
+
+class MiddlewareTest < E2E::Test
+  include E2E::WithGem
+
+  parallelize_me!
+
+  def test_requests_are_labelled_with_a_bounded_number_of_endpoints
+    seen = ask("labels")
+
+    assert_equal ["GET /", "GET /issues/:id/edit", "GET /api/v2/users.json", "GET /reset/:id"],
+                 seen[:paths].map { JSON.parse(_1).fetch("endpoint") }
+    assert_equal [256 - 4 + 1, '{"endpoint":"(other)"}'], seen.values_at(:probed, :last)
+    assert_equal({ "endpoint" => "mine", "tenant" => "acme" }, JSON.parse(seen[:own]))
+  end
+
+  def test_only_an_authorised_caller_who_asks_gets_anything_but_the_apps_answer
+    *others, authorised = ask("refusals", env: { "PF2_BPF_PROGRAM" => "absent" })
+
+    assert_equal [[201, '{"endpoint":"GET /"}']] * 3, others
+    assert_equal [503, "pf2-bpf: cannot profile this process: no"], authorised
+  end
+
+  def test_a_requests_profile_holds_its_own_work_and_no_other_requests
+    path = File.join(unprivileged_directory, "profile.html")
+    seen = ask("profile", path, socket: start_socket_agent, unprivileged: true)
+    page = E2E::WithGem.page_data(File.read(path))
+
+    assert_equal [200, "text/html; charset=utf-8", "201", "no-store"],
+                 [seen[:status], *seen[:headers].values_at(:"content-type", :"pf2-status", :"cache-control")]
+    %w[asked_work body_work].each { assert page.include?("Object##{_1}"), _1 }
+    # Its own two methods take 50 ms each, and the other requests 200 ms.
+    assert_within 0.3, 0.1, JSON.parse(page[/"cpu":(\{.*?\})/n, 1]).values.sum / 1e9
+  end
+
+  def test_the_apps_exception_passes_through_a_profiled_request
+    require_root
+
+    assert_equal({ error: "from the app", running: false }, ask("failure"))
+  end
+
+  private
+
+  # Debian's ruby-rack is for Debian's Ruby.
+  def ask(*arguments, **how) = scenario("rack_app", *arguments, ruby: Rubies["debian-3.1"], **how)
+end

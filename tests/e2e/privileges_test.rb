@@ -1,0 +1,66 @@
+# frozen_string_literal: true
+
+require_relative "support/gem"
+
+# The table of least privileges in docs/deploy.md. The profiler is root with few capabilities, and its target is nobody.
+class PrivilegesTest < E2E::Test
+  include E2E::WithGem
+
+  parallelize_me!
+
+  LEAST = %w[bpf perfmon sys_ptrace].freeze
+  BUILDS = Rubies.named("conda-3.4")
+
+  test_each "the_least_give_all_but_probes_and_the_kernels_names", BUILDS do |ruby|
+    recording = record_with([], "--alloc", "--probes", "always", ruby:)
+
+    %w[cpu wall gvl-wait gc alloc].each { refute_empty recording.folded(metric: _1), _1 }
+    assert_equal %w[sampled sampled], recording.process.values_at(:gvl_method, :gc_method)
+    assert_empty kernel_names(recording)
+    %w[CAP_SYS_ADMIN CAP_SYSLOG].each { assert_equal 1, recording.profiler.stderr.scan(_1).size, _1 }
+  end
+
+  test_each "sys_admin_adds_probes_and_syslog_the_kernels_names", BUILDS do |ruby|
+    recording = record_with(%w[sys_admin syslog], "--probes", "always", ruby:)
+
+    assert_equal %w[probes probes], recording.process.values_at(:gvl_method, :gc_method)
+    refute_empty kernel_names(recording)
+  end
+
+  def test_dac_read_search_and_checkpoint_restore_reach_a_private_and_a_deleted_libruby
+    require_root
+    directory = unprivileged_directory.tap { File.chmod(0o700, _1) }
+    ruby = Rubies["debian-3.1"]
+    library = File.join(directory, ruby.config("LIBRUBY_SONAME"))
+    FileUtils.cp(File.join(ruby.config("archlibdir"), File.basename(library)), library)
+    pid = start_workload("spin", ruby:, unprivileged: true, env: { "LD_LIBRARY_PATH" => directory }).pid
+
+    assert_equal [false, true], [[], %w[dac_read_search]].map { attaches?(pid, _1) }
+    File.unlink(library)
+
+    assert_equal [false, true], [%w[dac_read_search], %w[dac_read_search checkpoint_restore]].map { attaches?(pid, _1) }
+  end
+
+  def test_the_gem_starts_the_program_for_a_user_who_has_the_least_as_ambient_capabilities
+    require_root
+    list = LEAST.map { "+#{_1}" }.join(",")
+    prefix = [*E2E::Child::AS_NOBODY, "--inh-caps=#{list}", "--ambient-caps=#{list}"]
+    command = workload_command("gem_profile", "block", out = unprivileged_directory, flags: gem_flags, public: true)
+    env = { "PF2_BPF_SOCKET" => tmp("none"), "PF2_BPF_PROGRAM" => public_copy(E2E::PROGRAM) }
+    execute!(*command, prefix:, env:)
+
+    refute_empty Folded.parse(File.read("#{out}/out.folded")).with("Object#in_thread")
+  end
+
+  private
+
+  def holding(more) = ["setpriv", "--bounding-set=-all,#{(LEAST + more).map { "+#{_1}" }.join(',')}"]
+
+  def record_with(more, *options, ruby:)
+    record_attached(start_workload("collects", ruby:, unprivileged: true), "-F", 997, *options, prefix: holding(more))
+  end
+
+  def attaches?(pid, more) = pf2("-q", "-p", pid, "-d", "10ms", "-o", tmp("out.pf2"), prefix: holding(more)).success?
+
+  def kernel_names(recording) = recording.folded(metric: "wall").frames.grep(/\A\w+_\[k\]\z/)
+end

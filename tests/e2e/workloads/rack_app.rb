@@ -1,0 +1,68 @@
+# frozen_string_literal: true
+
+# A Rack app behind the middleware, with Rack::Lint on both sides of it. The first argument names what is asked of it.
+
+require "rubygems"
+require "rack"
+
+def asked_work
+  Workload.spin(0.05)
+end
+
+def body_work
+  Workload.spin(0.05)
+end
+
+def other_work
+  Workload.spin(0.005)
+end
+
+APP = lambda do |env|
+  body = [JSON.generate(Pf2::BPF.labels)]
+  case env["PATH_INFO"]
+  when "/work"
+    asked_work
+    Thread.new { 40.times { browser.get("/other") } }.join
+    body = Enumerator.new { |chunks| chunks << body_work.to_s }
+  when "/other" then other_work
+  when "/fail" then raise IOError, "from the app"
+  end
+  [201, { "content-type" => "text/plain" }, body]
+end
+
+def browser(**options)
+  Rack::MockRequest.new(Rack::Lint.new(Pf2::BPF::Middleware.new(Rack::Lint.new(APP), options)))
+end
+
+def guarded
+  browser(authorize: ->(env) { env["HTTP_X_KEY"] == "right" })
+end
+
+def labels
+  plain = browser
+  paths = %w[/ /issues/12/edit/more /api/v2/users.json /reset/Zk3x9].map { |path| plain.get(path).body }
+  probed = ("aa".."zz").map { |word| plain.get("/#{word}").body }
+  own = browser(labels: ->(env) { { "endpoint" => "mine", tenant: env["HTTP_X_TENANT"] } })
+  { paths: paths, probed: probed.uniq.size, last: probed.last, own: own.get("/", "HTTP_X_TENANT" => "acme").body }
+end
+
+def refusals
+  [browser.get("/?pf2=profile"), guarded.get("/?pf2=profile", "HTTP_X_KEY" => "wrong"),
+   guarded.get("/", "HTTP_X_KEY" => "right"), guarded.get("/", "HTTP_X_KEY" => "right", "HTTP_PF2_PROFILE" => "1")]
+    .map { |response| [response.status, response.body[0, 40]] }
+end
+
+def profile
+  response = guarded.get("/work?a=b&pf2=profile", "HTTP_X_KEY" => "right")
+  File.write(ARGV.fetch(1), response.body)
+  { status: response.status, headers: response.headers.to_h.transform_keys(&:downcase) }
+end
+
+def failure
+  guarded.get("/fail?pf2=profile", "HTTP_X_KEY" => "right")
+rescue IOError => e
+  { error: e.message, running: Pf2::BPF.running? }
+end
+
+Workload.ready
+Workload.report(send(ARGV.first))
