@@ -164,3 +164,11 @@ int history_load(struct history *history, int64_t from, int64_t to, const struct
     pthread_mutex_unlock(&history->lock);
     return result;
 }
+
+int history_load_kept(struct history *history, int64_t from, struct profile **out)
+{
+    pthread_mutex_lock(&history->lock);
+    int result = load(history, from, HISTORY_LATEST, (struct profile_filter){0}, out);
+    pthread_mutex_unlock(&history->lock);
+    return result;
+}

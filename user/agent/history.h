@@ -35,3 +35,6 @@ void history_release(struct history *history, int ticket);
  */
 int history_load(struct history *history, int64_t from, int64_t to, const struct profile_filter *filter,
                  struct profile **out);
+
+/* Loads the whole windows that end after `from`, as they are now, without waiting for a fresh one. */
+int history_load_kept(struct history *history, int64_t from, struct profile **out);

@@ -22,6 +22,7 @@ static int keep_window(struct live *live, struct store_writer *next)
     history_release(live->history, live->hold);
     live->hold = history_hold(live->history, now - live->span);
     history_add(live->history, reader, now);
+    live->rotated = now;
     return 0;
 }
 
@@ -37,7 +38,14 @@ int live_rotate(struct live *live)
 
 int live_load(const struct live *live, struct profile **out)
 {
-    return history_load(live->history, clock_now() - live->span, HISTORY_LATEST, &(struct profile_filter){0}, out);
+    return history_load_kept(live->history, live->rotated - live->span, out);
+}
+
+int live_request(const struct live *live, struct profile **out)
+{
+    /* However short the span, the last window is in it. */
+    int64_t from = MIN(clock_now() - live->span, live->rotated - 1);
+    return history_load(live->history, from, HISTORY_LATEST, &(struct profile_filter){0}, out);
 }
 
 int live_stop(struct live *live, struct profile **out)

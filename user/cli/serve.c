@@ -68,7 +68,7 @@ static void answer_export(struct site *site, const struct http_request *request,
     options.view.metric = metric;
     pthread_mutex_lock(&site->lock);
     if (!site->finished)
-        live_load(&site->live, &latest);
+        live_request(&site->live, &latest);
     if (latest || site->finished)
         write_answer(latest ?: site->finished, format, options, response);
     else

@@ -8,7 +8,6 @@
 #include "cli/screen.h"
 
 #define SHORTEST_REFRESH (100 * NS_PER_MS)
-#define NOTICE_TIME (4 * NS_PER_S)
 #define PAGE_ROWS 10
 #define SAVED_MODE 0600
 #define KEYS "Tab Enter Esc  m metric  s sort  a own  f frames  p pause  w save  q quit"
@@ -31,8 +30,7 @@ struct top {
     struct screen *screen; /* NULL for plain text */
     struct screen_cursor cursor;
     bool is_paused, has_quit;
-    struct strbuf notice;
-    int64_t notice_ends;
+    struct strbuf notice; /* in place of the keys, until the next is pressed */
 };
 
 #define FIELD(name) .offset = offsetof(struct top_settings, name)
@@ -68,13 +66,6 @@ static int save_as(struct top *top, const char *path)
     return 0;
 }
 
-static void begin_notice(struct top *top, const char *text)
-{
-    strbuf_truncate(&top->notice, 0);
-    strbuf_add(&top->notice, text);
-    top->notice_ends = clock_now() + NOTICE_TIME;
-}
-
 static void save(struct top *top)
 {
     char name[48];
@@ -84,7 +75,7 @@ static void save(struct top *top)
     strftime(name, sizeof(name), "pf2-%Y%m%d-%H%M%S.html", localtime_r(&now, &local));
     const char *path = top->settings->output ?: name;
     int result = save_as(top, path);
-    begin_notice(top, result < 0 ? "Not saved (" : "Saved ");
+    strbuf_add(&top->notice, result < 0 ? "Not saved (" : "Saved ");
     if (result < 0)
         strbuf_printf(&top->notice, "%s): ", strerror(-result));
     strbuf_add_printable(&top->notice, path);
@@ -121,8 +112,7 @@ static void change_view(struct top *top, int key)
         choice->frames = choice->frames == FRAMES_WOVEN ? FRAMES_ALL
                          : choice->frames == FRAMES_ALL ? FRAMES_RUBY
                                                         : FRAMES_WOVEN;
-        begin_notice(top, "Frames: ");
-        strbuf_add(&top->notice, frame_sets[choice->frames]);
+        strbuf_printf(&top->notice, "Frames: %s", frame_sets[choice->frames]);
     } else if (key == 's') {
         choice->by_total = !choice->by_total;
     } else if (key == 'a') {
@@ -137,7 +127,7 @@ static void change_view(struct top *top, int key)
 static int take_key(struct top *top, int key)
 {
     top->has_quit = key == SCREEN_QUIT;
-    top->notice_ends = 0;
+    strbuf_truncate(&top->notice, 0);
     if (!top->profile)
         return 0;
 
@@ -164,10 +154,8 @@ static int rebuild(struct top *top, int columns)
 
 static int draw(struct top *top)
 {
-    const char *footer = !top->profile                    ? "Sampling..."
-                         : clock_now() < top->notice_ends ? strbuf_text(&top->notice)
-                         : top->is_paused                 ? "PAUSED (p goes on)  " KEYS
-                                                          : KEYS;
+    const char *keys = top->is_paused ? "PAUSED " KEYS : KEYS;
+    const char *footer = !top->profile ? "Sampling..." : top->notice.length > 0 ? top->notice.data : keys;
 
     TRY(rebuild(top, screen_columns(top->screen)));
     for (size_t pane = 0; pane < PANE_COUNT; pane++)

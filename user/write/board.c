@@ -24,6 +24,7 @@ struct builder {
     struct ranking processes, threads; /* by the metric, falling */
     bool *is_chosen;                   /* by thread */
     const char *directory;             /* of the first process that is chosen */
+    int64_t duration;                  /* of the window, less the time before any process was being sampled */
     struct page page;
     struct id_vec *subjects; /* of the table that is being written */
 };
@@ -48,13 +49,16 @@ static bool has_thread(const struct builder *builder, const struct thread_event 
            (thread->tid == choice->tid && (thread->tid || strcmp(thread_name(thread), choice->thread) == 0));
 }
 
-static int rank(struct builder *builder)
+static int survey(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     struct weighted item;
 
-    vec_each(process, &profile->processes)
+    builder->duration = profile->processes.count > 0 ? 0 : profile->duration;
+    vec_each(process, &profile->processes) {
         TRY(vec_push(&builder->processes, (struct ranked){process->id, 0}));
+        builder->duration = MAX(builder->duration, MIN(profile->end - process->start, profile->duration));
+    }
     vec_each(thread, &profile->threads) {
         TRY(vec_push(&builder->threads, (struct ranked){thread->id, 0}));
         builder->is_chosen[thread->id] = has_thread(builder, thread);
@@ -73,8 +77,7 @@ static int rank(struct builder *builder)
 /* A time as a share of the window: 100% is one core, or one thread, all the time. */
 static void add_load(struct builder *builder, int64_t time)
 {
-    page_printf(&builder->page, " %9s",
-                time == FIGURE_UNKNOWN ? "-" : units_share(time, builder->profile->duration).text);
+    page_printf(&builder->page, " %9s", time == FIGURE_UNKNOWN ? "-" : units_share(time, builder->duration).text);
 }
 
 static void add_row(struct builder *builder, uint32_t subject, const char *name, const char *place)
@@ -90,7 +93,7 @@ static void write_head(struct builder *builder)
     struct page *page = &builder->page;
     struct caveat_list caveats;
 
-    page_printf(page, "pf2-bpf top: the last %s, %zu %s, %s samples, %s lost", units_time(profile->duration).text,
+    page_printf(page, "pf2-bpf top: the last %s, %zu %s, %s samples, %s lost", units_time(builder->duration).text,
                 profile->processes.count, plural((int64_t)profile->processes.count, "process", "processes"),
                 units_exact((int64_t)samples->taken).text, units_exact((int64_t)samples->lost).text);
     page_line(page, STYLE_PLAIN);
@@ -116,7 +119,7 @@ static void write_processes(struct builder *builder)
     vec_each(ranked, &builder->processes) {
         const struct process_event *process = &profile->processes.items[ranked->subject];
         const int64_t *total = builder->summary.processes[process->id].total;
-        int64_t objects = (int64_t)(share_of(process->allocated_objects, profile->duration) * 1e9);
+        int64_t objects = (int64_t)(share_of(process->allocated_objects, builder->duration) * 1e9);
 
         page_printf(page, "%c%7d", process->pid == builder->choice->pid ? '*' : ' ', process->pid);
         add_load(builder, total[METRIC_CPU]);
@@ -294,7 +297,7 @@ static int build(struct board *board, struct builder *builder, int columns)
     static void (*const writers[PANE_COUNT])(struct builder *) = {write_processes, write_threads, write_methods};
 
     TRY(summary_build(&builder->summary, builder->profile));
-    TRY(rank(builder));
+    TRY(survey(builder));
     TRY(render(builder, write_head, columns, &board->head));
     for (size_t pane = 0; pane < PANE_COUNT; pane++) {
         builder->subjects = &board->tables[pane].subjects;
