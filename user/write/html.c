@@ -18,12 +18,35 @@ struct page {
     struct trie stacks;
     uint32_t *site_of;  /* by the profile's frame */
     uint32_t *stack_of; /* by the profile's stack */
+    bool *has_function;
 };
+
+/* What a filter dropped must not travel with the page. Until they are numbered, stacks and frames hold a flag. */
+static void mark_used(struct page *page)
+{
+    const struct profile *profile = page->profile;
+    const struct trie_node *nodes = profile->stacks.items;
+    vec_each(sample, &profile->samples)
+        page->stack_of[sample->stack] = true;
+    vec_each(span, &profile->spans)
+        page->stack_of[span->stack] = true;
+    vec_each(interval, &profile->gvl_intervals)
+        page->stack_of[interval->stack] = true;
+    for (size_t node = profile->stacks.count; node-- > 1;) {
+        if (!page->stack_of[node])
+            continue;
+        page->stack_of[nodes[node].parent] = page->site_of[nodes[node].value] = true;
+        page->has_function[profile->frames.items[nodes[node].value].function] = true;
+    }
+}
 
 static int number_sites(struct page *page)
 {
     const struct profile *profile = page->profile;
+    mark_used(page);
     for (uint32_t i = 0; i < profile->frames.count; i++) {
+        if (!page->site_of[i])
+            continue;
         const struct profile_frame *frame = &profile->frames.items[i];
         struct site site = {.function = frame->function, .flags = frame->category == CATEGORY_JIT ? HTML_SITE_JIT : 0};
         for (enum frame_set set = FRAMES_WOVEN; set <= FRAMES_ALL; set++)
@@ -36,21 +59,11 @@ static int number_sites(struct page *page)
     return 0;
 }
 
-/* Leaves out the stacks that no event uses: what a filter dropped must not travel with the page. */
 static int number_stacks(struct page *page)
 {
     const struct profile *profile = page->profile;
     const struct trie_node *nodes = profile->stacks.items;
     uint32_t *stack_of = page->stack_of;
-    vec_each(sample, &profile->samples)
-        stack_of[sample->stack] = true;
-    vec_each(span, &profile->spans)
-        stack_of[span->stack] = true;
-    vec_each(interval, &profile->gvl_intervals)
-        stack_of[interval->stack] = true;
-    for (size_t node = profile->stacks.count; node-- > 1;)
-        stack_of[nodes[node].parent] |= stack_of[node];
-
     struct progress progress = {.what = "writing", .total = profile->stacks.count};
     int error = trie_init(&page->stacks);
     stack_of[0] = 0;
@@ -71,10 +84,12 @@ static void add_frames(struct page *page)
     const struct profile *profile = page->profile;
     const struct module_info *modules = profile->modules.items;
 #define PLACE (row->path[0] || row->module == PROFILE_NONE ? row->path : modules[row->module].path)
-    HTML_COLUMN(data, "functions.name", &profile->functions, true, html_data_string(data, row->name));
-    HTML_COLUMN(data, "functions.path", &profile->functions, true, html_data_string(data, PLACE));
+#define TEXT(text) html_data_string(data, page->has_function[row - profile->functions.items] ? (text) : "")
+    HTML_COLUMN(data, "functions.name", &profile->functions, true, TEXT(row->name));
+    HTML_COLUMN(data, "functions.path", &profile->functions, true, TEXT(PLACE));
     HTML_COLUMN(data, "functions.line", &profile->functions, false, row->path[0] ? MAX(row->first_line, 0) : 0);
     HTML_COLUMN(data, "functions.category", &profile->functions, false, row->category);
+#undef TEXT
 #undef PLACE
 #define SITE ((const struct site *)row->bytes)
     HTML_COLUMN(data, "sites.function", &page->sites.values, true, SITE->function);
@@ -127,8 +142,9 @@ int write_html(const struct profile *profile, const struct write_options *option
 {
     struct page page = {.profile = profile,
                         .site_of = calloc(profile->frames.count + 1, sizeof(*page.site_of)),
-                        .stack_of = calloc(profile->stacks.count, sizeof(*page.stack_of))};
-    if (page.site_of && page.stack_of && number_sites(&page) == 0 && number_stacks(&page) == 0) {
+                        .stack_of = calloc(profile->stacks.count, sizeof(*page.stack_of)),
+                        .has_function = calloc(profile->functions.count + 1, sizeof(bool))};
+    if (page.site_of && page.stack_of && page.has_function && number_sites(&page) == 0 && number_stacks(&page) == 0) {
         add_frames(&page);
         trie_release(&page.stacks);
         add_events(&page.data, profile, page.stack_of);
@@ -138,6 +154,7 @@ int write_html(const struct profile *profile, const struct write_options *option
     }
     free(page.site_of);
     free(page.stack_of);
+    free(page.has_function);
     intern_release(&page.sites);
     return html_data_write(&page.data, html_head(profile, &options->view), out);
 }

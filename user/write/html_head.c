@@ -89,15 +89,26 @@ static json_t *list_threads(const struct profile *profile, const struct summary 
     return list;
 }
 
+/* A set that only dropped events had stays behind: it may name another request's user. */
 static json_t *list_label_sets(const struct profile *profile)
 {
+    bool *is_used = calloc(profile->label_sets.count + 1, sizeof(*is_used));
+    if (!is_used)
+        return NULL;
+    vec_each(sample, &profile->samples)
+        is_used[sample->labels] = true;
+    vec_each(span, &profile->spans)
+        is_used[span->labels] = true;
+
     json_t *list = json_array();
     vec_each(set, &profile->label_sets) {
         json_t *pairs = json_array();
         vec_each(label, set)
-            append(&pairs, json_pack("[oo]", html_text(label->key), html_text(label->value)));
+            if (is_used[set - profile->label_sets.items])
+                append(&pairs, json_pack("[oo]", html_text(label->key), html_text(label->value)));
         append(&list, pairs);
     }
+    free(is_used);
     return list;
 }
 
