@@ -9,6 +9,9 @@
  */
 #define MAX_ORDERED_SAMPLES 200000
 
+/* speedscope recurses over a stack, and refuses the whole file if it overflows its own. */
+#define MAX_DEPTH 2500
+
 /* A frame's index as it stands in a stack, ready to copy. */
 struct frame_text {
     char text[11]; /* ",123", with no NUL */
@@ -19,7 +22,7 @@ struct speedscope {
     FILE *out;
     struct tracks tracks;
     bool keeps_order;
-    struct frame_text *texts; /* one for each of the view's frames */
+    struct frame_text *texts; /* one for each of the view's frames, then one for [truncated] */
     VEC(char) line;
     struct id_vec path;
 };
@@ -32,13 +35,13 @@ static int write_frames(struct speedscope *writer)
     if (!writer->texts)
         return -ENOMEM;
 
-    for (uint32_t i = 0; i < view->frames.count; i++) {
-        const struct view_frame *frame = &view->frames.items[i];
+    for (uint32_t i = 0; i <= view->frames.count; i++) {
         char text[sizeof(writer->texts->text) + 1];
         writer->texts[i].length = snprintf(text, sizeof(text), ",%u", i);
         memcpy(writer->texts[i].text, text, writer->texts[i].length);
-
-        emit_comma(out, i);
+    }
+    for (uint32_t i = 0; i < view->frames.count; i++) {
+        const struct view_frame *frame = &view->frames.items[i];
         emit(out, "{\"name\":");
         emit_json_string(out, frame->label);
         if (frame->path[0]) {
@@ -47,14 +50,19 @@ static int write_frames(struct speedscope *writer)
         }
         if (frame->line > 0)
             fprintf(out, ",\"line\":%d", frame->line);
-        emit(out, "}");
+        emit(out, "},");
     }
+    emit(out, "{\"name\":\"[truncated]\"}");
     return 0;
 }
 
 static int write_stack(struct speedscope *writer, uint32_t stack)
 {
     TRY(trie_path(&writer->tracks.view.stacks, stack, &writer->path));
+    if (writer->path.count > MAX_DEPTH) {
+        writer->path.count = MAX_DEPTH;
+        *vec_last(&writer->path) = writer->tracks.view.frames.count;
+    }
     TRY(vec_reserve(&writer->line, (writer->path.count + 1) * sizeof(struct frame_text)));
     char *end = writer->line.items;
     for (size_t i = writer->path.count; i-- > 0;) {
