@@ -12,13 +12,22 @@ void name_profile(struct strbuf *out, const struct profile *profile)
         strbuf_printf(out, " and %zu more process%s", count - 1, count > 2 ? "es" : "");
 }
 
+/* NULL unless all processes run the same. A profile's strings are interned. */
+static const char *common_ruby_version(const struct profile *profile)
+{
+    vec_each(process, &profile->processes)
+        if (process->ruby_version != profile->processes.items[0].ruby_version)
+            return NULL;
+    return profile->processes.count ? profile->processes.items[0].ruby_version : NULL;
+}
+
 void describe_profile(struct strbuf *out, const struct profile *profile)
 {
     strbuf_add(out, units_time(profile->duration).text);
     if (profile->period > 0)
         strbuf_printf(out, " at %.0f Hz", (double)NS_PER_S / (double)profile->period);
-    if (profile->processes.count && profile->processes.items[0].ruby_version)
-        strbuf_printf(out, ", Ruby %s", profile->processes.items[0].ruby_version);
+    if (common_ruby_version(profile))
+        strbuf_printf(out, ", Ruby %s", common_ruby_version(profile));
     if (profile->host && profile->host[0])
         strbuf_printf(out, ", on %s", profile->host);
 

@@ -1,7 +1,7 @@
 // The flame graph on the page. Its canvas covers the rows in sight only: a deep stack is taller than a canvas may be.
 import { beginDrawing, byId, hideTooltip, readPalette, showTooltip, typedById } from "./dom.js";
 import { layOutFlame } from "./flame_layout.js";
-import { ROW_HEIGHT, describeBox, describeWeight, paintBox } from "./flame_paint.js";
+import { ROW_HEIGHT, describeBox, describeWeight, paintBox, paintRest } from "./flame_paint.js";
 import { frameKey } from "./frames.js";
 
 /**
@@ -75,7 +75,7 @@ export class FlameGraph {
       !scene.matches?.[branch.frame] &&
       !this.opened.has(branch);
     this.rows = layOutFlame(root, zoom, this.canvas.clientWidth, mayChain);
-    byId("flame-height").style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    byId("flame-height").style.height = `${(this.rows.length + 1) * ROW_HEIGHT}px`;
     this.moveTo(this.rows.flat().find((box) => cursor && box.chain.includes(cursor)) ?? this.rows[0][0]);
   }
 
@@ -85,8 +85,10 @@ export class FlameGraph {
     const { context } = beginDrawing(this.canvas, clientHeight);
     const colour = readPalette();
     context.translate(0, -Math.round(scrollTop));
-    for (const row of this.rows.slice(scrollTop / ROW_HEIGHT, (scrollTop + clientHeight) / ROW_HEIGHT + 1)) {
-      for (const box of row) paintBox(context, box, this.shown.scene, colour);
+    const first = Math.max(0, scrollTop / ROW_HEIGHT - 1);
+    for (const box of this.rows.slice(first, (scrollTop + clientHeight) / ROW_HEIGHT + 1).flat()) {
+      paintBox(context, box, this.shown.scene, colour);
+      paintRest(context, box, colour);
     }
     if (this.cursor?.above) {
       const { x, row, width } = this.cursor;

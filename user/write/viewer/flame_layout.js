@@ -15,9 +15,11 @@
  * @property {number} row
  * @property {Box | null} above
  * @property {boolean} isAboveZoom
+ * @property {{x: number, width: number, count: number}} rest the branches below it that are too narrow for a box
  */
 
-const NARROWEST_BOX = 0.4;
+/** In pixels. Below a leaf of an inverted graph hangs its whole stack, and a thousand such threads are only noise. */
+const NARROWEST_BOX = { upright: 1, inverted: 3 };
 const SHORTEST_CHAIN = 3;
 const CHAIN_KEEPS = 0.85;
 
@@ -48,6 +50,7 @@ export function layOutFlame(root, zoom, width, mayChain) {
     return chain.length >= SHORTEST_CHAIN ? chain : [first];
   };
 
+  const narrowest = root.isInverted ? NARROWEST_BOX.inverted : NARROWEST_BOX.upright;
   /** @type {Box[][]} */
   const rows = [];
   /** @type {{branch: Branch, x: number, above: Box | null}[]} */
@@ -55,17 +58,22 @@ export function layOutFlame(root, zoom, width, mayChain) {
   while (level.length > 0) {
     const row = level.map(({ branch, x, above }) => {
       const isAboveZoom = towardsZoom.has(branch);
-      return { branch, chain: chainFrom(branch), x, width: widthOf(branch), row: rows.length, above, isAboveZoom };
+      const place = { x, width: widthOf(branch), row: rows.length, above, isAboveZoom };
+      return { branch, chain: chainFrom(branch), ...place, rest: { x, width: 0, count: 0 } };
     });
     rows.push(row);
     level = [];
     for (const box of row) {
       const below = box.chain.flatMap((link, i) => childrenOf(link).filter((child) => child !== box.chain[i + 1]));
-      let { x } = box;
+      const { rest } = box;
       for (const branch of below.sort((a, b) => b.total - a.total)) {
-        if (widthOf(branch) < NARROWEST_BOX) break;
-        level.push({ branch, x, above: box });
-        x += widthOf(branch);
+        if (widthOf(branch) >= narrowest) {
+          level.push({ branch, x: rest.x, above: box });
+          rest.x += widthOf(branch);
+        } else {
+          rest.width += widthOf(branch);
+          rest.count++;
+        }
       }
     }
   }

@@ -1,6 +1,6 @@
 // How one box of a flame graph looks, and what is said of it.
 import { placeOf } from "./frames.js";
-import { formatChange, formatShare, formatWeight } from "./units.js";
+import { formatChange, formatCount, formatShare, formatWeight } from "./units.js";
 
 /**
  * @typedef {import("./flame_layout.js").Box} Box
@@ -84,6 +84,22 @@ export function paintBox(context, box, scene, colour) {
   if (width - indent < 18) return;
   const text = fitText(context, branch.tree.frames[branch.frame].label, width - indent - 2);
   context.fillText(text, x + indent, y + ROW_HEIGHT / 2);
+}
+
+/**
+ * Without this, what is too narrow to draw would look like the self weight of the box above it.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Box} box
+ * @param {(name: string) => string} colour
+ */
+export function paintRest(context, { rest, row }, colour) {
+  if (rest.count === 0) return;
+  const y = (row + 1) * ROW_HEIGHT;
+  context.fillStyle = colour("line");
+  context.fillRect(rest.x, y, rest.width, ROW_HEIGHT - 1);
+  if (rest.width < 150) return;
+  context.fillStyle = colour("muted");
+  context.fillText(`${formatCount(rest.count, "frame")}, too narrow`, rest.x + 4, y + ROW_HEIGHT / 2);
 }
 
 /**

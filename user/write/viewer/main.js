@@ -6,11 +6,11 @@ import { byId, hideTooltip } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { frameKey, matchFrames } from "./frames.js";
 import { showGraph } from "./graph.js";
-import { methodRows } from "./methods.js";
+import { firstStop, methodRows } from "./methods.js";
 import { readRecording } from "./recording.js";
 import { selectItems, totalOf } from "./select.js";
 import { parseState, stateFragment, validState } from "./state.js";
-import { showLegend, showSummary, showWait } from "./summary.js";
+import { showSummary, showWait } from "./summary.js";
 import { showTable } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { Tree } from "./tree.js";
@@ -116,7 +116,6 @@ class Viewer {
     hideTooltip();
     showControls(scene, totals, this.change);
     showWait(scene);
-    showLegend(scene);
     this.timeline?.show(scene);
     this.showView(scene);
   }
@@ -135,7 +134,7 @@ class Viewer {
     } else if (view === "methods") {
       showTable(scene, rows(), this.change);
     } else if (view === "graph") {
-      const row = rows().find(({ frame }) => frameKey(tree.frames[frame]) === state.method) ?? rows()[0];
+      const row = rows().find(({ frame }) => frameKey(tree.frames[frame]) === state.method) ?? firstStop(tree, rows());
       showGraph(scene, row, this.change);
       root = this.remember("root", [tree, row], () => calleeBranches(tree, row.frame));
     } else {

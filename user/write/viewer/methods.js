@@ -48,6 +48,17 @@ export function methodRows(tree) {
 }
 
 /**
+ * Where the call graph begins: the application's heaviest method but for those that lie under nearly everything.
+ * @param {Tree} tree
+ * @param {MethodRow[]} rows
+ */
+export function firstStop(tree, rows) {
+  const own = rows.filter(({ frame }) => tree.frames[frame].category === "application");
+  own.sort((a, b) => b.total - a.total);
+  return own.find(({ total }) => total < 0.8 * tree.total[0] && total > 0.05 * tree.total[0]) ?? rows[0];
+}
+
+/**
  * @param {Tree} tree
  * @param {number} frame
  * @returns {{callers: Neighbour[], callees: Neighbour[]}} the heaviest first

@@ -2,7 +2,7 @@
 import { byId, element, fill, swatch } from "./dom.js";
 import { describeProcesses } from "./facts.js";
 import { SiteFlag, processName, threadName } from "./recording.js";
-import { formatMoment, formatShare, formatTime } from "./units.js";
+import { formatMoment, formatTime } from "./units.js";
 
 /**
  * @typedef {import("./main.js").Scene} Scene
@@ -21,9 +21,10 @@ function adviceOn(recording, topic) {
   const all = recording.advice.filter((advice) => advice.topic === topic);
   const [first, ...others] = all.map(({ process, finding, remedy }) => {
     const [headline] = finding.match(/^.*?[.:,](?= )/) ?? [""];
-    const name = recording.processes.length > 1 ? ` In ${processName(recording, process)}.` : "";
-    const rest = `${finding.slice(headline.length)}${name} `;
-    return [element("strong", {}, headline), rest, element("span", { className: "muted" }, remedy)];
+    const where = recording.processes.length > 1 ? `Process ${recording.processes[process].pid}. ` : "";
+    const lead = element("span", { className: "muted", title: processName(recording, process) }, where);
+    const rest = `${finding.slice(headline.length)} `;
+    return [lead, element("strong", {}, headline), rest, element("span", { className: "muted" }, remedy)];
   });
   return element("details", {}, element("summary", {}, ...first), ...others.map((parts) => element("p", {}, ...parts)));
 }
@@ -42,6 +43,7 @@ export function showSummary(recording) {
   const topics = new Set(recording.advice.map(({ topic }) => topic));
   const answers = [...topics].map((topic) => adviceOn(recording, topic));
   fill(byId("advice"), answers);
+  showLegend(recording);
 
   const [first, ...rest] = recording.caveats;
   const [summary, list] = byId("caveats").children;
@@ -53,41 +55,30 @@ export function showSummary(recording) {
   );
 }
 
-/**
- * Each colour, with its share of the self weight.
- * @param {Scene} scene
- */
-export function showLegend({ recording, tree }) {
-  if (recording.isDiff) {
-    const entries = ["grew", "same", "shrank"].map((name) => element("li", {}, swatch(name), name));
-    fill(byId("legend"), [...entries, element("li", {}, "width: before and after together")]);
-    return;
-  }
-  const ofFrame = new Float64Array(tree.frames.length);
-  for (let node = 1; node < tree.count; node++) ofFrame[tree.frame[node]] += tree.self[node];
-  const entries = recording.categories.map((name) => {
-    const self = tree.frames.reduce((sum, { category }, id) => sum + (category === name ? ofFrame[id] : 0), 0);
-    const title = CATEGORY_TITLES[name] ?? name;
-    const text = self ? `${title} ${formatShare(self, tree.total[0])}` : title;
-    return element("li", { title: "With its share of the self weight" }, swatch(name), text);
-  });
-  fill(byId("legend"), entries);
+/** @param {Recording} recording */
+function showLegend({ isDiff, categories }) {
+  const names = isDiff ? ["grew", "same", "shrank"] : categories;
+  const entries = names.map((name) => element("li", {}, swatch(name), CATEGORY_TITLES[name] ?? name));
+  fill(byId("legend"), isDiff ? [...entries, element("li", {}, "width: before and after together")] : entries);
 }
 
 /**
- * The innermost method of the application, or else of any Ruby code.
+ * The innermost method of the application, or else of any Ruby code; and the GC, if that had set it off.
  * @param {Recording} recording
  * @param {number} leaf
  */
 function methodAt({ stacks, sites, functions, strings, categories }, leaf) {
   let found = "";
+  let collecting = "";
   for (let stack = leaf; stack; stack = stacks.parent[stack]) {
     const site = stacks.site[stack];
     const name = strings[functions.name[sites.function[site]]];
-    if (categories[functions.category[sites.function[site]]] === "application") return name;
-    if (sites.flags[site] & SiteFlag.ruby) found ||= name;
+    const category = categories[functions.category[sites.function[site]]];
+    if (category === "application") return name + collecting;
+    if (category === "gc") collecting = ` ${name}`;
+    else if (sites.flags[site] & SiteFlag.ruby) found ||= name;
   }
-  return found;
+  return (found + collecting).trim();
 }
 
 /**

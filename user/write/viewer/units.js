@@ -1,8 +1,16 @@
 // Figures as text.
 
+/**
+ * 1,234,567. The first call of toLocaleString would load the browser's locale data, and delay the first drawing.
+ * @param {number} value
+ */
+function wholeNumber(value) {
+  return `${Math.round(value)}`.replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
 /** @param {number} value */
 function threeDigits(value) {
-  if (value >= 99.95) return Math.round(value).toLocaleString("en-US");
+  if (value >= 99.95) return wholeNumber(value);
   return value.toFixed(value >= 9.995 ? 1 : 2);
 }
 
@@ -19,7 +27,7 @@ export function formatTime(time) {
  */
 export function formatWeight(weight, metric) {
   if (metric.isTime) return formatTime(weight);
-  return weight >= 1e6 ? `${threeDigits(weight / 1e6)} M` : Math.round(weight).toLocaleString("en-US");
+  return weight >= 1e6 ? `${threeDigits(weight / 1e6)} M` : wholeNumber(weight);
 }
 
 /**
@@ -54,5 +62,5 @@ export function formatMoment(time, step) {
  * @param {string} noun
  */
 export function formatCount(count, noun) {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${wholeNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
