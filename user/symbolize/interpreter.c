@@ -139,6 +139,25 @@ static void find_dispatch(const struct symbol_index *symbols, struct interpreter
     }
 }
 
+/* The compilers are one object file, of which a stripped library names only what C calls. Each such name has "jit". */
+static void find_compiler(const struct symbol_index *symbols, struct interpreter *out)
+{
+    uint64_t start = 0;
+    bool has_entry = false;
+
+    vec_each(symbol, symbols) {
+        if (strstr(symbol->name, "jit")) {
+            has_entry |= strstr(symbol->name, "gen_entry_point") != NULL;
+        } else if (has_entry) {
+            out->compiler_start = start;
+            out->compiler_end = symbol->start;
+            return;
+        } else {
+            start = symbol->start;
+        }
+    }
+}
+
 int interpreter_find(struct elf_file *file, const struct function_vec *functions, const struct symbol_index *symbols,
                      struct interpreter *out)
 {
@@ -149,6 +168,7 @@ int interpreter_find(struct elf_file *file, const struct function_vec *functions
     if (!out->vm_exec || !out->vm_exec_core)
         TRY(find_by_code(file, functions, symbol_named(symbols, "rb_yield").start, out));
     find_dispatch(symbols, out);
+    find_compiler(symbols, out);
     return 0;
 }
 

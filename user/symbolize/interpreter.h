@@ -14,6 +14,7 @@
 struct interpreter {
     uint64_t vm_exec, vm_exec_core;
     uint64_t dispatch_start, dispatch_end;
+    uint64_t compiler_start, compiler_end; /* holds YJIT and ZJIT, and unnamed neighbours */
 };
 
 /* Returns 0 or -ENOMEM. */

@@ -180,7 +180,9 @@ static struct native_site *make_site(struct names *names, uint64_t address)
         return NULL;
 
     struct frame *frames = (struct frame *)(site + 1);
-    *site = (struct native_site){role_of(names, function, name), count, function, frames, frames + count};
+    bool may_compile =
+        !symbol && function >= names->interpreter.compiler_start && function < names->interpreter.compiler_end;
+    *site = (struct native_site){role_of(names, function, name), count, function, frames, frames + count, may_compile};
     places[0].name = name;
     for (size_t i = 0; i < count; i++) {
         site->shown[i] = (struct frame){

@@ -1,6 +1,7 @@
 /* An address in native code with its names, and what weaving needs to know of it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "event/frame.h"
@@ -20,4 +21,5 @@ struct native_site {
     uint32_t count;               /* the function, and those inlined there */
     uint64_t function;            /* where it starts, in its file */
     struct frame *shown, *hidden; /* `count` of each, outermost first; the hidden have FRAME_DISPATCH */
+    bool may_compile;             /* it has no name, and lies where the JIT compilers do */
 };

@@ -29,9 +29,9 @@ struct stack_builder {
     struct frame_vec frames;
     struct kernel_names *kernel;
     struct frame truncated;
-    struct fixed_site gap, unknown, anonymous, jit;
+    struct fixed_site gap, unknown, anonymous, jit, compiler;
     size_t stack_count;
-    struct native_item natives[NATIVE_MAX_FRAMES];
+    struct native_item natives[NATIVE_MAX_FRAMES + 1]; /* one more for `compiler` */
     struct recent recent[RECENT_SLOTS];
 };
 
@@ -57,6 +57,7 @@ struct stack_builder *stack_builder_new(void)
     init_site(&builder->unknown, NATIVE_FOREIGN, "[unknown]", FRAME_PLACEHOLDER);
     init_site(&builder->anonymous, NATIVE_FOREIGN, "[generated code]", 0);
     init_site(&builder->jit, NATIVE_JIT, "[JIT code]", 0);
+    init_site(&builder->compiler, NATIVE_INTERPRETER, "[JIT compiler]", FRAME_COMPILER);
     return builder;
 }
 
@@ -107,6 +108,23 @@ static size_t count_trusted(const struct stack_input *input, size_t count)
     return count;
 }
 
+/*
+ * YJIT does nearly all its compiling when JIT code reaches a stub, a call that has no name in a stripped library.
+ * JIT code calls helpers that lie beside the compiler too, but those go no deeper there.
+ */
+static void mark_compiler(struct stack_builder *builder, struct native_stack *native)
+{
+    struct native_item *items = builder->natives;
+
+    for (size_t i = 1; i + 1 < native->count; i++) {
+        if (items[i - 1].site->role == NATIVE_JIT && items[i].site->may_compile && items[i + 1].site->may_compile) {
+            memmove(&items[i + 1], &items[i], (native->count++ - i) * sizeof(*items));
+            items[i] = (struct native_item){.site = &builder->compiler.site};
+            return;
+        }
+    }
+}
+
 static int name_natives(struct stack_builder *builder, const struct stack_input *input, struct native_stack *native)
 {
     const struct code_map *map = input->code_map;
@@ -133,6 +151,7 @@ static int name_natives(struct stack_builder *builder, const struct stack_input 
         }
         builder->natives[native->count - 1 - i] = recent->item;
     }
+    mark_compiler(builder, native);
     return 0;
 }
 
