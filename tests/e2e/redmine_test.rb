@@ -34,6 +34,21 @@ class RedmineTest < E2E::Test
     assert_match(/GVL/, recording.report)
   end
 
+  def test_native_stacks_reach_the_threads_first_frame
+    stacks = recording.folded(frames: "all")
+    note_figure "first frames", stacks.group_by { |stack, _| stack.first }.transform_values { _1.sum(&:last) }
+
+    assert_operator recording.samples[:native_incomplete], :<=, 0.01 * recording.samples[:taken]
+    assert_operator stacks.share("[truncated]"), :<=, 0.01
+  end
+
+  def test_sqlites_functions_are_below_the_method_that_steps
+    stacks = recording.folded.with("sqlite3_step").with("SQLite3::Statement#step")
+
+    refute_empty stacks.with("sqlite3VdbeExec")
+    assert_equal stacks.total, stacks.with_run("SQLite3::Statement#step", /\Asqlite3_native\.so/, "sqlite3_step").total
+  end
+
   private
 
   def recording
