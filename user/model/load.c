@@ -4,6 +4,8 @@
 #include "model/load_stacks.h"
 #include "store/reader.h"
 
+_Static_assert(STORE_MAX_DEPTH <= PROFILE_MAX_DEPTH, "a recording's stacks must fit a profile");
+
 struct interval {
     int64_t start, end;
 };

@@ -19,6 +19,7 @@
 struct store_reader;
 
 #define PROFILE_NONE UINT32_MAX
+#define PROFILE_MAX_DEPTH 8192 /* frames of a stack */
 
 enum category {
     CATEGORY_APPLICATION,
@@ -70,6 +71,11 @@ struct profile_sample {
     uint8_t kind;  /* enum sample_kind */
     uint8_t flags; /* enum stack_flag */
 };
+
+static inline enum metric sample_metric(const struct profile_sample *sample)
+{
+    return sample->kind == SAMPLE_CPU ? METRIC_CPU : sample->kind == SAMPLE_GC ? METRIC_GC : METRIC_ALLOC;
+}
 
 /* See struct span_event. */
 struct profile_span {

@@ -131,7 +131,7 @@ static int add_samples(struct summary *summary, const struct profile *profile)
     vec_each(sample, &profile->samples) {
         struct process_summary *process = &summary->processes[profile->threads.items[sample->thread].process];
         if (sample->kind != SAMPLE_CPU) {
-            process->total[sample->kind == SAMPLE_GC ? METRIC_GC : METRIC_ALLOC] += sample->weight;
+            process->total[sample_metric(sample)] += sample->weight;
             continue;
         }
         count_flags(&summary->samples, sample->flags, 1);

@@ -1,6 +1,7 @@
 #include "write/export.h"
 
 #define MAX_VARINT_32 5
+#define MAX_PACKED ((size_t)PROFILE_MAX_DEPTH * MAX_VARINT_32)
 
 unsigned export_metrics(const struct profile *profile, unsigned wanted)
 {
@@ -19,14 +20,14 @@ struct gatherer {
     struct map rows;      /* a context and a stack, to 1 + their sample */
 };
 
-static bool is_same_context(const struct gatherer *gatherer, uint32_t row, const struct weighted *item)
+static bool is_same_context(const struct gatherer *gatherer, uint32_t row, const struct export_sample *item)
 {
     const struct export_sample *sample = &gatherer->samples->items[row - 1];
     return sample->labels == item->labels && (gatherer->choice->merges_threads || sample->thread == item->thread);
 }
 
 /* Gives 1 + the index of an event's sample, which is one past the last if it is new. 0 if memory ran out. */
-static uint32_t find_row(struct gatherer *gatherer, const struct weighted *item)
+static uint32_t find_row(struct gatherer *gatherer, const struct export_sample *item)
 {
     uint32_t *first = &gatherer->first_rows[item->stack], next = gatherer->samples->count + 1;
     if (!*first)
@@ -44,11 +45,16 @@ static uint32_t find_row(struct gatherer *gatherer, const struct weighted *item)
     return row ? row->number : 0;
 }
 
-static int gather(struct gatherer *gatherer, enum metric metric, struct weighted item)
+static int gather(struct gatherer *gatherer, struct export_sample item)
 {
     const struct profile *profile = gatherer->profile;
     const struct export_choice *choice = gatherer->choice;
-    if (choice->processes && !choice->processes[profile->threads.items[item.thread].process])
+    bool has_weight = false;
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        item.values[metric] *= choice->metrics >> metric & 1;
+        has_weight |= item.values[metric] > 0;
+    }
+    if (!has_weight || (choice->processes && !choice->processes[profile->threads.items[item.thread].process]))
         return 0;
     /* Stacks that differ only in hidden frames mostly do so at the leaf. */
     while (choice->frames == FRAMES_RUBY && item.stack &&
@@ -59,59 +65,155 @@ static int gather(struct gatherer *gatherer, enum metric metric, struct weighted
     if (!row)
         return -ENOMEM;
     if (row > gatherer->samples->count)
-        TRY(vec_push(gatherer->samples, (struct export_sample){item.stack, item.thread, item.labels, {0}}));
-    gatherer->samples->items[row - 1].values[metric] += item.weight;
+        return vec_push(gatherer->samples, item);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        gatherer->samples->items[row - 1].values[metric] += item.values[metric];
+    return 0;
+}
+
+/* One pass over each kind of event, rather than one for each metric: finding a row is the slow part. */
+static int gather_all(struct gatherer *gatherer)
+{
+    vec_each(sample, &gatherer->profile->samples) {
+        struct export_sample item = {sample->stack, sample->thread, sample->labels, {0}};
+        item.values[sample_metric(sample)] = sample->weight;
+        TRY(gather(gatherer, item));
+    }
+    vec_each(span, &gatherer->profile->spans) {
+        struct export_sample item = {
+            span->stack,
+            span->thread,
+            span->labels,
+            {[METRIC_WALL] = span->duration, [METRIC_GVL_WAIT] = span->gvl_wait, [METRIC_GVL_BLAME] = span->gvl_blame}};
+        TRY(gather(gatherer, item));
+    }
+    return 0;
+}
+
+/* A counting sort over the tree. `places` has room for a number for each stack. */
+static int sort_by_stack(struct export_samples *samples, const struct trie *stacks, uint32_t *places)
+{
+    uint32_t *targets = calloc(samples->count + 1, sizeof(*targets));
+    if (!targets)
+        return -ENOMEM;
+    memset(places, 0, stacks->count * sizeof(*places));
+    vec_each(sample, samples)
+        places[sample->stack]++;
+    for (size_t stack = stacks->count - 1; stack > 0; stack--)
+        places[stacks->items[stack].parent] += places[stack];
+    /* Each stack's count of samples, its callees' included, becomes the next free place among them. */
+    places[0] = 0;
+    for (size_t stack = 1; stack < stacks->count; stack++) {
+        uint32_t count = places[stack], *next = &places[stacks->items[stack].parent];
+        places[stack] = *next;
+        *next += count;
+    }
+    for (size_t i = 0; i < samples->count; i++)
+        targets[i] = places[samples->items[i].stack]++;
+
+    for (uint32_t i = 0; i < samples->count; i++) {
+        for (uint32_t target; (target = targets[i]) != i; targets[target] = target) {
+            struct export_sample displaced = samples->items[target];
+            samples->items[target] = samples->items[i];
+            samples->items[i] = displaced;
+            targets[i] = targets[target];
+        }
+    }
+    free(targets);
     return 0;
 }
 
 int export_gather(struct export_samples *samples, const struct profile *profile, const struct export_choice *choice)
 {
     struct gatherer gatherer = {.samples = samples, .profile = profile, .choice = choice};
-    struct weighted item;
     gatherer.first_rows = calloc(profile->stacks.count, sizeof(uint32_t));
-    int error = gatherer.first_rows ? 0 : -ENOMEM;
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        for (size_t cursor = 0;
-             !error && choice->metrics & 1U << metric && profile_next(profile, metric, &cursor, &item);)
-            error = gather(&gatherer, metric, item);
-    }
+    int error = gatherer.first_rows ? gather_all(&gatherer) : -ENOMEM;
     map_release(&gatherer.contexts);
     map_release(&gatherer.rows);
+    if (error == 0)
+        error = sort_by_stack(samples, &profile->stacks, gatherer.first_rows);
     free(gatherer.first_rows);
     return error;
 }
 
+static size_t pack_varint(uint8_t *bytes, uint32_t value)
+{
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        bytes[size++] = value | 0x80;
+    bytes[size] = value;
+    return size + 1;
+}
+
+void export_walk_on(struct export_walker *walker, uint32_t id)
+{
+    uint8_t bytes[MAX_VARINT_32];
+    strbuf_add_bytes(&walker->packed, bytes, pack_varint(bytes, id));
+}
+
+/* Makes `stack` the last one. A stack's number is above its callers', so the two meet where their numbers do. */
+static int move_to(struct export_walker *walker, uint32_t stack)
+{
+    const struct trie_node *nodes = walker->profile->stacks.items;
+    for (walker->fresh.count = 0; stack != vec_last(&walker->steps)->stack;) {
+        if (stack < vec_last(&walker->steps)->stack) {
+            walker->steps.count--;
+        } else {
+            TRY(vec_push(&walker->fresh, stack));
+            stack = nodes[stack].parent;
+        }
+    }
+    struct export_step step = *vec_last(&walker->steps);
+    walker->ids.count = step.depth;
+    while (walker->fresh.count) {
+        step.stack = walker->fresh.items[--walker->fresh.count];
+        if (frame_set_shows(walker->frames, walker->profile, nodes[step.stack].value)) {
+            uint8_t bytes[MAX_VARINT_32];
+            TRY(vec_push(&walker->ids, walker->locate(walker->context, nodes[step.stack].value)));
+            size_t size = pack_varint(bytes, *vec_last(&walker->ids));
+            step.size += size;
+            step.depth++;
+            memcpy(walker->bytes + MAX_PACKED - step.size, bytes, size);
+        }
+        TRY(vec_push(&walker->steps, step));
+    }
+    return 0;
+}
+
 int export_walk(struct export_walker *walker, uint32_t stack)
 {
-    const struct profile *profile = walker->profile;
-    struct id_vec *path = &walker->path;
-    if (!walker->is_shown) {
-        walker->is_shown = calloc(profile->frames.count + 1, sizeof(bool));
-        if (!walker->is_shown)
-            return -ENOMEM;
-        for (uint32_t frame = 0; frame < profile->frames.count; frame++)
-            walker->is_shown[frame] = frame_set_shows(walker->frames, profile, frame);
+    if (!walker->steps.count) {
+        walker->bytes = walker->bytes ?: malloc(MAX_PACKED);
+        TRY(walker->bytes ? vec_push(&walker->steps, (struct export_step){0}) : -ENOMEM);
     }
+    TRY(move_to(walker, stack));
 
-    TRY(trie_path(&profile->stacks, stack, path));
-    size_t kept = 0;
-    vec_each(frame, path) {
-        path->items[kept] = *frame;
-        kept += walker->is_shown[*frame];
+    size_t depth = walker->ids.count, size = vec_last(&walker->steps)->size, extra = walker->profile->frames.count;
+    size_t kept = walker->max_depth ? MIN(depth, walker->max_depth) : depth;
+    strbuf_truncate(&walker->packed, 0);
+    if (depth == 0) {
+        export_walk_on(walker, walker->locate(walker->context, extra + EXTRA_PLACEHOLDER));
+    } else if (kept == depth && !walker->is_inverted) {
+        strbuf_add_bytes(&walker->packed, walker->bytes + MAX_PACKED - size, size);
+    } else {
+        for (size_t i = 0; i < kept; i++) {
+            size_t height = walker->is_inverted ? kept - 1 - i : i;
+            export_walk_on(walker, kept < depth && height == kept - 1
+                                       ? walker->locate(walker->context, extra + EXTRA_TRUNCATED)
+                                       : walker->ids.items[depth - 1 - height]);
+        }
     }
-    path->count = kept;
-    if (walker->max_depth && kept > walker->max_depth) {
-        path->count = walker->max_depth;
-        *vec_last(path) = profile->frames.count + EXTRA_TRUNCATED;
-    }
-    return kept ? 0 : vec_push(path, profile->frames.count + EXTRA_PLACEHOLDER);
+    return walker->packed.failed ? -ENOMEM : 0;
 }
 
 void export_walker_release(struct export_walker *walker)
 {
-    vec_release(&walker->path);
-    free(walker->is_shown);
-    walker->is_shown = NULL;
+    strbuf_release(&walker->packed);
+    vec_release(&walker->steps);
+    vec_release(&walker->ids);
+    vec_release(&walker->fresh);
+    free(walker->bytes);
+    walker->bytes = NULL;
 }
 
 void export_describe(const struct export_walker *walker, uint32_t index, struct profile_frame *frame,
@@ -130,21 +232,6 @@ void export_describe(const struct export_walker *walker, uint32_t index, struct 
         .path = "",
         .module = PROFILE_NONE,
     };
-}
-
-void export_pack_ids(struct strbuf *out, const struct id_vec *ids)
-{
-    strbuf_truncate(out, 0);
-    for (size_t next = 0; next < ids->count;) {
-        uint8_t chunk[1024], *end = chunk;
-        for (; next < ids->count && end + MAX_VARINT_32 <= chunk + sizeof(chunk); next++) {
-            uint32_t value = ids->items[next];
-            for (; value >= 0x80; value >>= 7)
-                *end++ = value | 0x80;
-            *end++ = value;
-        }
-        strbuf_add_bytes(out, chunk, end - chunk);
-    }
 }
 
 struct destination {

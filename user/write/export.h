@@ -30,6 +30,7 @@ struct export_choice {
 /* `wanted`, or if that is 0 every metric that was recorded. */
 unsigned export_metrics(const struct profile *profile, unsigned wanted);
 
+/* Samples come in the order of the call tree, so that each shares most of its stack with the one before. */
 int export_gather(struct export_samples *samples, const struct profile *profile, const struct export_choice *choice);
 
 /* Frames that the profile lacks. They are numbered after its own. */
@@ -39,25 +40,44 @@ enum extra_frame {
     EXTRA_FRAMES,
 };
 
-/* Turns stacks into the frames to write. Zero it, then set the first three. */
+/* Gives the number under which one of the walker's frames is written. */
+typedef uint32_t export_locator(void *context, uint32_t frame);
+
+struct export_step {
+    uint32_t stack;
+    uint32_t depth, size; /* of its shown frames: how many, and their bytes */
+};
+
+/*
+ * Turns stacks into packed varints. protobuf-c would go over each number several times, and there are 200 million, so
+ * this keeps the last stack and packs only what differs from it. Zero it, then set the first six.
+ */
 struct export_walker {
     const struct profile *profile;
     enum frame_set frames;
     size_t max_depth; /* 0 for none */
+    bool is_inverted;
+    export_locator *locate;
+    void *context;
 
-    struct id_vec path; /* the result, leaf first; never empty */
-    bool *is_shown;
+    struct strbuf packed; /* the result, leaf first; never empty */
+
+    VEC(struct export_step) steps; /* the last stack, root first */
+    struct id_vec ids, fresh;
+    uint8_t *bytes; /* filled from its end, where the root is */
 };
 
 int export_walk(struct export_walker *walker, uint32_t stack);
+
+/* Puts one more frame at the root of the result. */
+void export_walk_on(struct export_walker *walker, uint32_t id);
+
+/* It can be used again, and then asks anew for each frame's number. */
 void export_walker_release(struct export_walker *walker);
 
 /* Describes one of the walker's frames, the extra ones too. */
 void export_describe(const struct export_walker *walker, uint32_t index, struct profile_frame *frame,
                      struct profile_function *function);
-
-/* Replaces `out` with the ids as varints. protobuf-c would go over each several times, and there are 100 million. */
-void export_pack_ids(struct strbuf *out, const struct id_vec *ids);
 
 /* Appends a packed message. */
 void export_pack(struct strbuf *out, const ProtobufCMessage *message);

@@ -17,10 +17,10 @@ struct encoder {
     struct strbuf *out; /* one of these two */
     FILE *file;
 
-    struct strbuf dictionary, ids; /* any failure is noted in `dictionary` */
+    struct strbuf dictionary; /* any failure is noted in `dictionary` */
     struct intern strings, functions, attributes;
-    struct map mappings, stacks; /* from the profile's modules and stacks */
-    uint32_t *locations;         /* by frame */
+    struct map mappings; /* from the profile's modules */
+    uint32_t *locations; /* by frame */
     uint32_t location_count;
     struct progress progress;
 };
@@ -111,8 +111,9 @@ static int32_t function(struct encoder *encoder, const struct profile_function *
     return (int32_t)id + 1;
 }
 
-static uint32_t location(struct encoder *encoder, uint32_t index)
+static uint32_t location(void *context, uint32_t index)
 {
+    struct encoder *encoder = context;
     if (encoder->locations[index])
         return encoder->locations[index];
     struct profile_frame frame;
@@ -134,22 +135,24 @@ static uint32_t location(struct encoder *encoder, uint32_t index)
     return encoder->locations[index] = ++encoder->location_count;
 }
 
-static int32_t stack(struct encoder *encoder, uint32_t index)
+/* Replaces each sample's stack with its index in the dictionary. Equal ones lie together. */
+static int add_stacks(struct encoder *encoder, struct export_samples *samples)
 {
-    struct map_entry *entry = map_insert(&encoder->stacks, index);
-    if (entry && entry->number)
-        return (int32_t)entry->number;
-    if (!entry || export_walk(&encoder->walker, index) < 0) {
-        encoder->dictionary.failed = true;
-        return 0;
+    const struct strbuf *packed = &encoder->walker.packed;
+    uint32_t last = PROFILE_NONE, count = 0;
+    vec_each(sample, samples) {
+        progress_step(&encoder->progress);
+        if (sample->stack != last) {
+            TRY(export_walk(&encoder->walker, sample->stack));
+            Otlp__Stack message = OTLP__STACK__INIT;
+            message.location_indices = (ProtobufCBinaryData){packed->length, (uint8_t *)packed->data};
+            EMIT(encoder, stack_table, &message);
+            last = sample->stack;
+            count++;
+        }
+        sample->stack = count;
     }
-    vec_each(frame, &encoder->walker.path)
-        *frame = location(encoder, *frame);
-    export_pack_ids(&encoder->ids, &encoder->walker.path);
-    Otlp__Stack message = OTLP__STACK__INIT;
-    message.location_indices = (ProtobufCBinaryData){encoder->ids.length, (uint8_t *)encoder->ids.data};
-    EMIT(encoder, stack_table, &message);
-    return (int32_t)(entry->number = encoder->stacks.count);
+    return 0;
 }
 
 static void add_zero_values(struct encoder *encoder)
@@ -182,7 +185,7 @@ static void add_sample(struct encoder *encoder, const struct export_sample *samp
     }
 
     Otlp__Sample message = OTLP__SAMPLE__INIT, *messages = &message;
-    message.stack_index = stack(encoder, sample->stack);
+    message.stack_index = (int32_t)sample->stack;
     message.n_attribute_indices = count;
     message.attribute_indices = attributes;
     message.n_values = 1;
@@ -347,9 +350,10 @@ static int compare_by_process(const void *left, const void *right, void *context
 static int add_processes(struct encoder *encoder, struct export_samples *samples)
 {
     const struct profile *profile = encoder->profile;
+    encoder->progress = (struct progress){.what = "writing", .total = samples->count * (METRIC_COUNT + 1)};
+    TRY(add_stacks(encoder, samples));
     if (samples->count)
         qsort_r(samples->items, samples->count, sizeof(*samples->items), compare_by_process, (void *)profile);
-    encoder->progress = (struct progress){.what = "writing", .total = samples->count * METRIC_COUNT};
     for (size_t start = 0, end = 0; start < samples->count; start = end) {
         uint32_t process = profile->threads.items[samples->items[start].thread].process;
         while (end < samples->count && profile->threads.items[samples->items[end].thread].process == process)
@@ -367,14 +371,15 @@ static int encode(struct encoder *encoder)
     struct export_choice choice = {export_metrics(profile, options->metrics), options->processes, options->frames,
                                    false};
     struct export_samples samples = {0};
-    encoder->walker = (struct export_walker){profile, options->frames, options->max_depth, {0}, NULL};
+    encoder->walker =
+        (struct export_walker){profile, options->frames, options->max_depth, false, location, .context = encoder};
     encoder->locations = calloc(profile->frames.count + EXTRA_FRAMES, sizeof(uint32_t));
 
     add_zero_values(encoder);
     int error = encoder->locations ? export_gather(&samples, profile, &choice) : -ENOMEM;
     if (error == 0)
         error = add_processes(encoder, &samples);
-    if (error == 0 && (encoder->dictionary.failed || encoder->ids.failed))
+    if (error == 0 && encoder->dictionary.failed)
         error = -ENOMEM;
     Otlp__Request piece = OTLP__REQUEST__INIT;
     piece.dictionary = (ProtobufCBinaryData){encoder->dictionary.length, (uint8_t *)encoder->dictionary.data};
@@ -385,12 +390,10 @@ static int encode(struct encoder *encoder)
     vec_release(&samples);
     export_walker_release(&encoder->walker);
     strbuf_release(&encoder->dictionary);
-    strbuf_release(&encoder->ids);
     intern_release(&encoder->strings);
     intern_release(&encoder->functions);
     intern_release(&encoder->attributes);
     map_release(&encoder->mappings);
-    map_release(&encoder->stacks);
     free(encoder->locations);
     return error;
 }

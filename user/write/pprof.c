@@ -13,6 +13,12 @@
 
 #define BATCH_SIZE ((size_t)256 * 1024)
 #define MAX_SAMPLE_LABELS 80
+#define THREAD_LABELS 3
+
+/* A thread's labels, as indices of strings. Zero until they are first needed. */
+struct thread_labels {
+    int64_t keys[THREAD_LABELS], values[THREAD_LABELS];
+};
 
 /* What the part that is being written has defined. */
 struct part {
@@ -20,6 +26,7 @@ struct part {
     uint32_t *locations; /* by frame; 0 if it has none yet */
     struct map mappings; /* modules; the id is the module + 1 */
     struct map groups;   /* the string of a root that --by adds, to its location */
+    struct thread_labels *threads;
     uint32_t location_count;
     size_t samples, bytes_compressed;
 };
@@ -31,7 +38,7 @@ struct encoder {
     struct caveat_list comments;
     struct export_walker walker;
     struct part part;
-    struct strbuf pending, compressed, ids, text; /* any failure is noted in `pending` */
+    struct strbuf pending, compressed, text; /* any failure is noted in `pending` */
     struct gzip gzip;
 };
 
@@ -114,8 +121,9 @@ static uint32_t add_location(struct encoder *encoder, const struct profile_frame
     return message.id;
 }
 
-static uint32_t location(struct encoder *encoder, uint32_t index)
+static uint32_t location(void *context, uint32_t index)
 {
+    struct encoder *encoder = context;
     if (!encoder->part.locations[index]) {
         struct profile_frame frame;
         struct profile_function owner;
@@ -136,24 +144,8 @@ static int add_group(struct encoder *encoder, const struct export_sample *sample
         return -ENOMEM;
     if (!entry->number)
         entry->number = add_location(encoder, &(struct profile_frame){.path = ""}, &group);
-    return vec_push(&encoder->walker.path, entry->number);
-}
-
-static int pack_locations(struct encoder *encoder, const struct export_sample *sample)
-{
-    struct id_vec *path = &encoder->walker.path;
-    TRY(export_walk(&encoder->walker, sample->stack));
-    vec_each(frame, path)
-        *frame = location(encoder, *frame);
-    for (size_t low = 0, high = path->count - 1; encoder->options->view.inverted && low < high; low++, high--) {
-        uint32_t other = path->items[low];
-        path->items[low] = path->items[high];
-        path->items[high] = other;
-    }
-    if (encoder->options->view.by != BY_NOTHING)
-        TRY(add_group(encoder, sample));
-    export_pack_ids(&encoder->ids, path);
-    return encoder->ids.failed ? -ENOMEM : 0;
+    export_walk_on(&encoder->walker, entry->number);
+    return encoder->walker.packed.failed ? -ENOMEM : 0;
 }
 
 struct labels {
@@ -162,11 +154,11 @@ struct labels {
 };
 
 /* A key may stand once, so the first wins. */
-static void add_label(struct encoder *encoder, struct labels *labels, const char *key, const char *value)
+static void add_label(struct labels *labels, int64_t key, int64_t value)
 {
     Pprof__Label label = PPROF__LABEL__INIT;
-    label.key = string(encoder, key);
-    label.str = string(encoder, value);
+    label.key = key;
+    label.str = value;
     for (size_t i = 0; i < labels->count; i++) {
         if (labels->messages[i].key == label.key)
             return;
@@ -178,12 +170,21 @@ static void add_label(struct encoder *encoder, struct labels *labels, const char
     }
 }
 
-static void add_number_label(struct encoder *encoder, struct labels *labels, const char *key, int32_t number)
+static const struct thread_labels *thread_labels(struct encoder *encoder, const struct thread_event *thread)
 {
-    char digits[16], *start = digits + sizeof(digits) - 1;
-    for (*start = '\0'; number > 0; number /= 10)
-        *--start = (char)('0' + number % 10);
-    add_label(encoder, labels, key, start);
+    struct thread_labels *labels = &encoder->part.threads[thread->id];
+    if (labels->keys[0])
+        return labels;
+    char pid[16], tid[16];
+    snprintf(pid, sizeof(pid), "%d", encoder->profile->processes.items[thread->process].pid);
+    snprintf(tid, sizeof(tid), "%d", thread->tid);
+    const char *const pairs[THREAD_LABELS][2] = {
+        {"pid", pid}, {"tid", thread->tid ? tid : ""}, {"thread", thread_name(thread)}};
+    for (size_t i = 0; i < THREAD_LABELS; i++) {
+        labels->keys[i] = string(encoder, pairs[i][0]);
+        labels->values[i] = string(encoder, pairs[i][1]);
+    }
+    return labels;
 }
 
 /* Pyroscope refuses a whole push over one key that is not [a-zA-Z_][a-zA-Z0-9_.]*. */
@@ -202,13 +203,15 @@ static void add_labels(struct encoder *encoder, const struct export_sample *samp
     const struct thread_event *thread = &profile->threads.items[sample->thread];
     bool is_plain = encoder->options->no_thread_labels;
     labels->count = 0;
-    vec_each(label, &profile->label_sets.items[sample->labels])
-        add_label(encoder, labels, is_plain ? plain_key(&encoder->text, label->key) : label->key, label->value);
+    vec_each(label, &profile->label_sets.items[sample->labels]) {
+        int64_t key = string(encoder, is_plain ? plain_key(&encoder->text, label->key) : label->key);
+        add_label(labels, key, string(encoder, label->value));
+    }
     if (is_plain)
         return;
-    add_number_label(encoder, labels, "pid", profile->processes.items[thread->process].pid);
-    add_number_label(encoder, labels, "tid", thread->tid);
-    add_label(encoder, labels, "thread", thread_name(thread));
+    const struct thread_labels *own = thread_labels(encoder, thread);
+    for (size_t i = 0; i < THREAD_LABELS; i++)
+        add_label(labels, own->keys[i], own->values[i]);
 }
 
 static int add_sample(struct encoder *encoder, const struct export_sample *sample)
@@ -217,13 +220,15 @@ static int add_sample(struct encoder *encoder, const struct export_sample *sampl
     struct labels labels;
     Pprof__Sample message = PPROF__SAMPLE__INIT;
 
-    TRY(pack_locations(encoder, sample));
+    TRY(export_walk(&encoder->walker, sample->stack));
+    if (encoder->options->view.by != BY_NOTHING)
+        TRY(add_group(encoder, sample));
     add_labels(encoder, sample, &labels);
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         if (encoder->metrics & 1U << metric)
             values[message.n_value++] = sample->values[metric];
     }
-    message.location_id = (ProtobufCBinaryData){encoder->ids.length, (uint8_t *)encoder->ids.data};
+    message.location_id = (ProtobufCBinaryData){encoder->walker.packed.length, (uint8_t *)encoder->walker.packed.data};
     message.value = values;
     message.n_label = labels.count;
     message.label = labels.pointers;
@@ -243,6 +248,7 @@ static int begin_part(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
     encoder->part.locations = calloc(profile->frames.count + EXTRA_FRAMES, sizeof(uint32_t));
+    encoder->part.threads = calloc(profile->threads.count + 1, sizeof(*encoder->part.threads));
     string(encoder, "");
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         if (encoder->metrics & 1U << metric) {
@@ -271,7 +277,7 @@ static int begin_part(struct encoder *encoder)
             break;
         }
     }
-    return encoder->part.locations && !encoder->pending.failed ? 0 : -ENOMEM;
+    return encoder->part.locations && encoder->part.threads && !encoder->pending.failed ? 0 : -ENOMEM;
 }
 
 static void compress_pending(struct encoder *encoder)
@@ -295,6 +301,8 @@ static int end_part(struct encoder *encoder, int error, pprof_sink *sink, void *
     intern_release(&encoder->part.functions);
     map_release(&encoder->part.mappings);
     map_release(&encoder->part.groups);
+    export_walker_release(&encoder->walker);
+    free(encoder->part.threads);
     free(encoder->part.locations);
     encoder->part = (struct part){0};
     return error;
@@ -341,10 +349,8 @@ static int encode(struct encoder *encoder, pprof_sink *sink, void *context)
 
     vec_release(&samples);
     caveats_release(&encoder->comments);
-    export_walker_release(&encoder->walker);
     strbuf_release(&encoder->pending);
     strbuf_release(&encoder->compressed);
-    strbuf_release(&encoder->ids);
     strbuf_release(&encoder->text);
     return error;
 }
@@ -355,7 +361,8 @@ static void init(struct encoder *encoder, const struct profile *profile, const s
         .profile = profile,
         .options = options,
         .metrics = export_metrics(profile, options->metrics),
-        .walker = {profile, options->view.frames, options->max_depth, {0}, NULL},
+        .walker = {profile, options->view.frames, options->max_depth, options->view.inverted, location,
+                   .context = encoder},
         .gzip.out = &encoder->compressed,
     };
 }
