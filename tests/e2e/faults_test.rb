@@ -60,7 +60,12 @@ class FaultsTest < E2E::Test
   end
 
   test_each "five_hundred_threads", Rubies.named("debian-3.1", "stripped-4.0") do |ruby|
-    recording = crowd("threads", 500, ruby:)
+    workload = start_workload("crowd", "threads", 500, ruby:)
+    recording = record_while("-p", workload.pid, "-F", FREQUENCY) do |_profiler, path|
+      workload.tell
+      wait_until("every thread to be seen", interval: 0.5) { committed_members(path) >= 500 }
+      workload.tell.next_report
+    end
 
     assert_equal Array.new(500) { "member #{_1}" }.sort,
                  recording.sql("SELECT name FROM thread WHERE is_ruby AND NOT is_main ORDER BY name").map { _1[:name] }
@@ -135,6 +140,11 @@ class FaultsTest < E2E::Test
     return 0 unless File.exist?(within.root + path)
 
     JSON.parse(pf2!("report", "--format", "json", path, within:).stdout).dig("samples", "taken")
+  end
+
+  def committed_members(path)
+    threads = File.exist?(path) ? Recording.new(path).processes.flat_map { _1[:threads] } : []
+    threads.count { _1[:name]&.start_with?("member ") }
   end
 
   def run_as_pid(pid, command, within)

@@ -70,16 +70,32 @@ static void walk(struct fake_ruby *ruby)
             memmem(ruby->memory.bytes, ruby->memory.used, "known", 5));
 }
 
+/* Making a VM and its tables takes far longer than a walk, so each release's is made once and then mended. */
+static struct fake_ruby *sound_ruby(size_t release)
+{
+    static struct fake_ruby *rubies[RELEASES];
+    static struct walk_memory originals[RELEASES];
+
+    if (!rubies[release]) {
+        rubies[release] = fake_ruby_new(fake_releases[release], STACK_WORDS);
+        build(rubies[release]);
+        originals[release] = rubies[release]->memory;
+    }
+    struct fake_ruby *ruby = rubies[release];
+    memcpy(ruby->memory.bytes, originals[release].bytes, ruby->memory.used);
+    ruby->memory.hole_end = 0;
+    fake_forget_names(ruby);
+    return ruby;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
-    struct fake_ruby *ruby = fake_ruby_new(fake_releases[input_number(&input, 1) % RELEASES], STACK_WORDS);
+    struct fake_ruby *ruby = sound_ruby(input_number(&input, 1) % RELEASES);
 
-    build(ruby);
     while (input.size)
         damage(ruby, &input);
     walk(ruby);
     walk(ruby);
-    fake_ruby_free(ruby);
     return 0;
 }

@@ -47,11 +47,11 @@ module E2E
       start_pf2(command, "--verbose", *arguments, **how).tap { _1.wait_for(SAMPLING, :stderr) }
     end
 
-    # Runs `pf2-bpf record OPTIONS` for as long as the block takes. The block gets the profiler.
+    # Runs `pf2-bpf record OPTIONS` for as long as the block takes. The block gets the profiler and the path.
     def record_while(*options, **how)
       path = new_recording_path
       profiler = start_profiler("record", "-o", path, *options, **how)
-      truth = yield profiler
+      truth = yield profiler, path
       Recording.new(path, profiler: succeeded(profiler.stop), truth:)
     end
 

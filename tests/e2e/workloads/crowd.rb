@@ -6,14 +6,16 @@ class Crowd
     Workload.spin(seconds)
   end
 
+  # They work and end when told a second time.
   def threads(count)
     gate = Queue.new
     all = Array.new(count) do |number|
-      thread = Thread.new { member(gate.pop) }
-      thread.name = "member #{number}"
-      thread
+      Thread.new do
+        Thread.current.name = "member #{number}"
+        member(gate.pop)
+      end
     end
-    sleep 0.5
+    Workload.wait
     count.times { gate << 0.002 }
     all.each(&:join)
   end

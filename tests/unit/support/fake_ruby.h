@@ -87,6 +87,9 @@ void fake_set_gc(struct fake_ruby *ruby, uint64_t minor, uint64_t major, uint8_t
  */
 const char *fake_walk(struct fake_ruby *ruby);
 
+/* Empties BPF's table of the names that it has sent. */
+void fake_forget_names(struct fake_ruby *ruby);
+
 /* Of the last walk: enum stack_flag. */
 uint32_t fake_stack_flags(const struct fake_ruby *ruby);
 

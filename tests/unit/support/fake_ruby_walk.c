@@ -108,6 +108,11 @@ const char *fake_walk(struct fake_ruby *ruby)
     return strbuf_text(&walker->text);
 }
 
+void fake_forget_names(struct fake_ruby *ruby)
+{
+    memset(ruby->walker->sent, 0, sizeof(ruby->walker->sent));
+}
+
 uint32_t fake_stack_flags(const struct fake_ruby *ruby)
 {
     return ruby->walker->flags;
