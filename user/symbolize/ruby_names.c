@@ -53,8 +53,10 @@ void ruby_names_free(struct ruby_names *names)
 {
     if (!names)
         return;
-    for (size_t i = 0; i < NAME_SLOTS; i++)
-        free(names->slots[i]);
+    for (size_t i = 0; i < NAME_SLOTS; i++) {
+        if (names->slots[i]) /* under ASan even free(NULL) takes a backtrace, which was most of a fuzzer's time */
+            free(names->slots[i]);
+    }
     map_each(entry, &names->displaced)
         free(entry->pointer);
     map_release(&names->displaced);
