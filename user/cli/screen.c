@@ -184,7 +184,7 @@ static void draw_table(struct screen *screen, const struct board *board, enum bo
 
     char more[48] = "";
     if (*first + rows < count)
-        snprintf(more, sizeof(more), " and %zu more", count - *first - rows);
+        snprintf(more, sizeof(more), pane == PANE_METHODS ? " and more" : " and %zu more", count - *first - rows);
     put_line(y + 1, more, A_DIM);
 }
 

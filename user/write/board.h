@@ -28,7 +28,7 @@ struct board_lines {
 };
 
 struct board_table {
-    struct board_lines lines; /* a heading, then the rows */
+    struct board_lines lines; /* a heading, then the rows. Of the methods, only the first few hundred */
     struct id_vec subjects;   /* for each row its process, thread or function, or PROFILE_NONE */
 };
 
