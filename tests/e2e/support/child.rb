@@ -76,10 +76,10 @@ module E2E
       wait
     end
 
-    # Kills what is left of its process group.
+    # Kills what is left of its process group. Once all of that has gone, the number may be a stranger's.
     def kill
       @stdin.close
-      Process.kill("KILL", -@waiter.pid)
+      Process.kill("KILL", -@waiter.pid) if alive? || !File.exist?("/proc/#{@waiter.pid}")
     rescue Errno::ESRCH
       nil
     ensure
