@@ -29,7 +29,7 @@ void change_log_close(struct change_log *log);
 /* For the inspector. Replaces `events` by those that have come, in order. Returns false if some were lost. */
 bool change_log_take(struct change_log *log, struct mapping_event_vec *events);
 
-/* For the inspector: the process's code map now covers all that it has taken. */
+/* For the inspector: the process's code map now covers all that it has taken, or the process is gone. */
 void change_log_settle(struct change_log *log, pid_t pid);
 
 /* For the inspector: whatever it has taken and not settled made no difference to any code map. */

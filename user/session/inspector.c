@@ -117,8 +117,10 @@ static int inspect(struct inspector *inspector, pid_t pid, struct candidate *can
 static bool look_at(struct inspector *inspector, pid_t pid, struct candidate *candidate, int64_t now)
 {
     const struct programs *programs = inspector->session->programs;
-    if (tasks_identify(programs, pid, &inspector->threads) < 0)
+    if (tasks_identify(programs, pid, &inspector->threads) < 0) {
+        change_log_settle(&inspector->session->changes, pid);
         return false;
+    }
 
     const struct thread_identity *first = &inspector->threads.items[0];
     struct process process;
@@ -129,6 +131,7 @@ static bool look_at(struct inspector *inspector, pid_t pid, struct candidate *ca
             return false;
         }
         publisher_remove(&inspector->publisher, pid);
+        change_log_settle(&inspector->session->changes, pid);
     }
 
     int result = first->is_in_scope ? inspect(inspector, pid, candidate, now) : -ESRCH;
@@ -221,7 +224,8 @@ static void *run(void *context)
     while (!inspector->must_stop) {
         bool rests = take_events(inspector);
         int64_t next = look_at_candidates(inspector), now = clock_now();
-        change_log_dismiss(&inspector->session->changes);
+        if (!inspector->must_stop)
+            change_log_dismiss(&inspector->session->changes);
         int64_t next_sweep = publisher_sweep(&inspector->publisher, now);
 
         struct pollfd fds[] = {{inspector->wakeup, POLLIN, 0},
