@@ -12,6 +12,7 @@
 
 /* Compilers put locals and other saved registers above the record. */
 #define ARCH_RECORD_ENDS_FRAME false
+#define ARCH_HAS_LINK true
 
 WALK_INLINE bool arch_is_indirect_call(__u32 bytes)
 {

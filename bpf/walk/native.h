@@ -132,6 +132,28 @@ WALK_INLINE void native_leave_record(struct native_scratch *scratch)
     scratch->registers[UNWIND_BASE_FP] = scratch->link;
 }
 
+/*
+ * An interrupted function may have no record, as in the vDSO. If the link register points into code with CFI, that is
+ * its caller: a call of its own would have left the register pointing into itself.
+ */
+WALK_INLINE bool native_step_by_record(walk_source *source, struct native_scratch *scratch)
+{
+    const struct unwind_code_map *map = &scratch->map;
+    __u64 link = scratch->link & map->address_mask;
+    bool has_record = native_read_record(source, scratch);
+
+    if (ARCH_HAS_LINK && scratch->is_interrupted && !(has_record && scratch->word == link) &&
+        (union unwind_row){.bits = rule_in_code_map(map->arena, map->first_cell, map->range_count, link - 1)}.kind ==
+            UNWIND_OFFSET)
+        native_return(scratch, link, scratch->registers[UNWIND_BASE_SP]);
+    else if (has_record)
+        native_leave_record(scratch);
+    else
+        return false;
+    scratch->is_sp_a_bound = !ARCH_RECORD_ENDS_FRAME;
+    return true;
+}
+
 /* Whether `word` is where the interpreter goes on after it has called JIT code, which it does through a register. */
 WALK_FUNCTION bool native_returns_from_jit(walk_source *source, struct native_scratch *scratch)
 {
@@ -202,10 +224,8 @@ WALK_FUNCTION long native_step(__u32 index, void *data)
         has_moved = native_step_by_signal(context->source, scratch);
     } else if (row.kind == UNWIND_JIT || row.kind == UNWIND_JIT_FRAMED) {
         has_moved = native_step_by_jit(context, row.kind == UNWIND_JIT_FRAMED);
-    } else if (row.kind == UNWIND_FRAME_POINTER && native_read_record(context->source, scratch)) {
-        native_leave_record(scratch);
-        scratch->is_sp_a_bound = !ARCH_RECORD_ENDS_FRAME;
-        has_moved = true;
+    } else if (row.kind == UNWIND_FRAME_POINTER) {
+        has_moved = native_step_by_record(context->source, scratch);
     }
 
     /* The first frame of a fiber or an M:N thread returns to 0; a signal can come from a call to 0. */

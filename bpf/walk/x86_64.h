@@ -11,6 +11,7 @@
 #define ARCH_SIGNAL_PC 168
 
 #define ARCH_RECORD_ENDS_FRAME true
+#define ARCH_HAS_LINK false
 
 WALK_INLINE bool arch_is_indirect_call(__u32 bytes)
 {

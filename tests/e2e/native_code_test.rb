@@ -10,6 +10,8 @@ class NativeCodeTest < E2E::Test
   RATE = ENV["PF2_EMULATED"] ? 59 : 1999
   SOURCE = File.join(E2E::WORKLOADS, "native/terrain.c")
   SIGNING = ENV["PF2_SIGNS"] ? %w[-mbranch-protection=standard] : [].freeze
+  # On arm64 a function without a frame pointer cannot be unwound from code without CFI, which the vDSO is.
+  FRAMES = RUBY_PLATFORM.start_with?("aarch64") ? [].freeze : %w[-fomit-frame-pointer].freeze
   # The builds of workloads/native/plugin.c. A method make_NAME finishes some.
   PLUGINS = {
     "plain" => [], "left" => [], "right" => %w[-DFRAME=64], "stripped" => %w[-s], "minidebuginfo" => [],
@@ -82,10 +84,10 @@ class NativeCodeTest < E2E::Test
   end
 
   def test_kernel_frames_follow_the_system_call
-    stacks = visits(:kernel).with("read_zero_[k]")
+    stacks = visits(:kernel).with("vfs_read_[k]")
 
     assert_through stacks, "terrain_kernel", /read/, /\A(entry_SYSCALL|el0t_64_sync)/
-    assert_through stacks, "vfs_read_[k]", "read_zero_[k]"
+    assert_through stacks, "ksys_read_[k]", "vfs_read_[k]"
     assert_operator stacks.total, :>, visits(:kernel).total / 2
     assert_empty terrain.folded.frames.grep(/\A(bpf_prog|perf_swevent_hrtimer|__perf_event_overflow)/)
   end
@@ -96,7 +98,7 @@ class NativeCodeTest < E2E::Test
     assert_empty without_kernel.frames.grep(/_\[k\]\z/)
     refute_empty without_kernel.with_run("Terrain.kernel", "terrain_kernel")
     assert_empty without_native.frames.grep(/\Aterrain_|truncated/)
-    refute_empty without_native.with_run("Terrain.kernel", /_\[k\]\z/).with("read_zero_[k]")
+    refute_empty without_native.with_run("Terrain.kernel", /_\[k\]\z/).with("vfs_read_[k]")
   end
 
   if ENV["PF2_SIGNS"]
@@ -176,7 +178,7 @@ class NativeCodeTest < E2E::Test
 
   private
 
-  def extension = Rubies.default.extension("native/terrain.c", flags: %w[-O2 -g -fomit-frame-pointer] + SIGNING)
+  def extension = Rubies.default.extension("native/terrain.c", flags: ["-O2", "-g", *FRAMES, *SIGNING])
 
   def build_id(path) = execute!("readelf", "--notes", path).stdout[/Build ID: (\h+)/, 1]
 

@@ -72,6 +72,14 @@ static bool search_modules(struct finder *finder, const struct ruby_search *sear
     return false;
 }
 
+/* On arm64, glibc may give a library that dlopen loads a block past the thread pointer, and leave it out of the vector.
+ */
+static bool search_static(struct finder *finder, const struct ruby_search *search)
+{
+    finder->live->vm->slot = (struct ruby_slot){{0}, 1, RUBY_SLOT_EC, 0};
+    return search->build->is_arm64 && !search->is_musl && search_block(finder, finder->thread_pointer, 16, 4096);
+}
+
 /* 2.7 has a pthread key instead. glibc keeps its values in the struct pthread, and musl behind a pointer there. */
 static bool search_keys(struct finder *finder, const struct ruby_search *search)
 {
@@ -94,7 +102,8 @@ static bool search_keys(struct finder *finder, const struct ruby_search *search)
 static bool search_task(struct ruby_live *live, const struct ruby_search *search, uint64_t thread_pointer)
 {
     struct finder finder = {live, thread_pointer, 0};
-    if (!(live->vm->layout.vm_ractors ? search_modules(&finder, search) : search_keys(&finder, search)))
+    if (!(live->vm->layout.vm_ractors ? search_modules(&finder, search) || search_static(&finder, search)
+                                      : search_keys(&finder, search)))
         return false;
     live->vm->slot.pthread_at = (int16_t)(finder.pthread - thread_pointer);
     return true;
