@@ -39,9 +39,13 @@ static const struct gc_remedy {
     {false, 0, "malloc",
      "Most begin because of malloc: raise RUBY_GC_MALLOC_LIMIT (16 MiB by default) and RUBY_GC_MALLOC_LIMIT_MAX (32 "
      "MiB), given in bytes."},
+    /* Not RUBY_GC_HEAP_FREE_SLOTS: each time that Ruby falls short of that, it does a major collection. */
+    {false, 303, "newobj",
+     "Allocate less (record with --alloc to see where), or trade memory for fewer collections with "
+     "RUBY_GC_HEAP_0_INIT_SLOTS and its siblings."},
     {false, 0, "newobj",
-     "Allocate less (record with --alloc to see where), or give memory for fewer collections with "
-     "RUBY_GC_HEAP_FREE_SLOTS."},
+     "Allocate less (record with --alloc to see where), or trade memory for fewer collections with "
+     "RUBY_GC_HEAP_INIT_SLOTS."},
     {false, 0, "method", "Most begin because code calls GC.start: remove the call, or move it out of the hot path."},
 };
 
