@@ -18,6 +18,7 @@ struct run {
     struct store_writer *writer;
     int64_t now;
     struct gc_reading gc;
+    bool has_exited[3];
     int64_t samples_unseen, wait_unblamed;
 };
 
@@ -85,6 +86,8 @@ static size_t make_frame(struct run *run, struct frame_record *frame)
 static size_t make_stack(struct run *run, struct stack_record *stack)
 {
     stack->source = byte(run) % (SOURCE_ALLOC + 1);
+    if (stack->source == SOURCE_TIMER && run->has_exited[stack->header.process])
+        stack->source = SOURCE_ALLOC; /* what runs after an exit or exec is not ours to count */
     stack->flags = byte(run);
     stack->thread = word(run);
     stack->thread_object = word(run);
@@ -144,6 +147,7 @@ static size_t make_body(struct run *run, union any_record *record)
         record->fork = (struct fork_record){record->header, next_gc(run), PID + 1, byte(run) % 4};
         return sizeof(record->fork);
     default:
+        run->has_exited[record->header.process] |= record->header.kind == RECORD_EXIT;
         record->task.tid = byte(run) % 4;
         return sizeof(record->task);
     }

@@ -170,7 +170,7 @@ def other_stacks
   [1].each_with_index.map { at_enumerator }
   Deep.new.plain(1000) { at_thousand_deep }
   Deep.new.plain(3000) { at_too_deep }
-  Deep.new.mapped(500)
+  Thread.new { Deep.new.mapped(500) }.join # on musl, Ruby takes the main thread's stack for 128 KB
 end
 
 Workload.ready
