@@ -32,12 +32,12 @@ class NativeTest < E2E::Test
 
   { "interpreted" => Rubies.all, **JITS }.each do |mode, rubies|
     test_each "#{mode}_order_is_exact_in_threads_and_fibers_and_after_longjmps", rubies do |ruby|
-      assert_order recording(ruby, mode)
+      assert_order recording(ruby, mode), ruby
     end
   end
 
   test_each "order_is_exact_on_the_stacks_of_mn_threads", Rubies.named("debian-3.3", "stripped-4.0") do |ruby|
-    assert_order recording(ruby, "interpreted", env: { "RUBY_MN_THREADS" => "1" })
+    assert_order recording(ruby, "interpreted", env: { "RUBY_MN_THREADS" => "1" }), ruby
   end
 
   JITS.each do |mode, rubies|
@@ -89,7 +89,7 @@ class NativeTest < E2E::Test
     end
   end
 
-  def assert_order(recording)
+  def assert_order(recording, ruby)
     stacks = recording.folded.without_jit_marks.where { _1.any?(/\Achain_|\AChain#lap\z/) }
     wrong = stacks.where { !in_order?(_1) }
     note_figure "in order", 1 - wrong.total.fdiv(stacks.total)
@@ -98,6 +98,8 @@ class NativeTest < E2E::Test
     PLACES.each do |place, root|
       assert_place stacks.with(root), place == "detours" ? DETOURED_CHAIN : CHAIN, place
     end
+    return if ruby.musl? # it has no CFI, so a walk ends in libc, just short of the thread's first frame
+
     assert_operator recording.samples[:native_incomplete], :<=, 0.01 * recording.samples[:taken]
   end
 
