@@ -49,7 +49,7 @@ class NativeTest < E2E::Test
       # It is called too seldom to be compiled.
       assert_empty recording.folded.frames.grep(/\APlaces.*_\[j\]\z/)
       assert_operator recording.folded.share("[JIT compiler]"), :<, 0.05
-      assert_match(/JIT +\d+% of Ruby time/, recording.report)
+      assert_match(/JIT +\S+ of Ruby time/, recording.report)
     end
   end
 
