@@ -28,6 +28,14 @@ class CollectorTest < E2E::Test
     end
   end
 
+  # The Collector moves a resource's strings into the dictionary when it prints a request.
+  def resource_of(request)
+    strings = request.dig("dictionary", "stringTable")
+    request.dig("resourceProfiles", 0, "resource", "attributes").to_h do |attribute|
+      [strings.fetch(attribute["keyStrindex"]), attribute.dig("value", "stringValueStrindex")&.then { strings[_1] }]
+    end
+  end
+
   def by_stack(rows) = rows.group_by(&:first).transform_values { _1.sum(&:last) }
 
   def assert_same_stacks(metric, rows)
@@ -52,8 +60,7 @@ class CollectorTest < E2E::Test
     refute_match(/dropped|answered/, agent.stop.stderr)
     requests = sink.stdout.lines.grep(/\A\{/).map { JSON.parse(_1) }
 
-    assert_includes requests.first.dig("resourceProfiles", 0, "resource", "attributes"),
-                    { "key" => "service.name", "value" => { "stringValue" => "shop" } }
+    assert_equal %w[shop ruby], resource_of(requests.first).values_at("service.name", "process.runtime.name")
     %w[cpu wall gvl-wait gvl-blame gc].each { assert_same_stacks(_1, requests.flat_map { |request| rows_of(request) }) }
   end
 end
