@@ -209,6 +209,7 @@ int account_take(struct account *account, const struct record_header *record, si
 
 static int commit(struct account *account, int64_t time, bool is_final)
 {
+    ruby_names_age(account->names, time);
     VEC(uint32_t) ended = {0};
     map_each(entry, &account->processes) {
         struct account_process *process = entry->pointer;

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "abi/ruby.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/strbuf.h"
 #include "event/event.h"
 
 #define DISPLACED_LIMIT 4096
+#define AGEING_PERIOD (30 * NS_PER_S)
 #define LABELS_PREFIX "pf2-bpf-labels:"
 #define INTERNAL_PREFIX "<internal:"
 
@@ -16,6 +18,7 @@ struct name {
     uint32_t stack_flags;
     uint32_t displaced_at; /* its place in `displaced_order`, which may also list its key from earlier times */
     bool is_hidden, is_rescue;
+    uint8_t age; /* rounds of ageing since it was last defined or used */
     struct ruby_frame frame;
     size_t text_size;
     char *text; /* the name, then the path; it follows the struct */
@@ -27,6 +30,7 @@ struct ruby_names {
     struct map displaced;
     uint64_t displaced_order[DISPLACED_LIMIT];
     size_t displaced_count;
+    int64_t next_ageing;
 
     struct name other, ifunc, unknown;
     struct strbuf text;
@@ -197,6 +201,7 @@ int ruby_names_define(struct ruby_names *names, const struct frame_record *recor
     known = known ?: map_remove(&names->displaced, record->key);
     bool keeps_known = known && says_the_same(known, name);
     *slot = keeps_known ? known : name;
+    (*slot)->age = 0;
     free(keeps_known ? name : known);
     return 0;
 }
@@ -209,6 +214,8 @@ static struct name *find(struct ruby_names *names, uint64_t key)
     struct name *name = names->slots[key % NAME_SLOTS];
     if (!name || name->key != key)
         name = map_get(&names->displaced, key);
+    if (name)
+        name->age = 0;
     if (!name || name->stack_flags)
         __atomic_store_n(&names->sent[key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
     return name ?: &names->unknown;
@@ -239,4 +246,32 @@ uint32_t ruby_names_resolve(struct ruby_names *names, const struct stack_record 
         flags |= name->stack_flags;
     }
     return flags;
+}
+
+/* One that has gone unused for a round is struck from BPF's table. A round later no stack can rely on it. */
+static bool has_expired(struct ruby_names *names, struct name *name)
+{
+    if (++name->age == 2)
+        __atomic_store_n(&names->sent[name->key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
+    return name->age > 2;
+}
+
+void ruby_names_age(struct ruby_names *names, int64_t time)
+{
+    if (time < names->next_ageing)
+        return;
+
+    for (size_t i = 0; i < NAME_SLOTS; i++) {
+        if (names->slots[i] && has_expired(names, names->slots[i])) {
+            free(names->slots[i]);
+            names->slots[i] = NULL;
+        }
+    }
+    for (size_t place = 0; place < MIN(names->displaced_count, DISPLACED_LIMIT); place++) {
+        struct name *name = map_get(&names->displaced, names->displaced_order[place]);
+        if (name && name->displaced_at == place && has_expired(names, name))
+            free(map_remove(&names->displaced, name->key));
+    }
+    /* Not from `time`, which may lag: what BPF sent before the striking must be taken before the next round. */
+    names->next_ageing = clock_now() + AGEING_PERIOD;
 }

@@ -22,3 +22,6 @@ int ruby_names_define(struct ruby_names *names, const struct frame_record *recor
 
 /* Names the Ruby frames of a record. They are good until the next call. Returns flags of enum stack_flag. */
 uint32_t ruby_names_resolve(struct ruby_names *names, const struct stack_record *record, struct ruby_stack *stack);
+
+/* Forgets names that have gone unused for a minute or so. Every record from before `time` must have been taken. */
+void ruby_names_age(struct ruby_names *names, int64_t time);

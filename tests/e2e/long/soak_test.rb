@@ -55,6 +55,15 @@ class SoakTest < E2E::Test
     assert_operator levels.last, :<=, levels[1] + slack, figure
   end
 
+  def assert_whole(agent)
+    %w[pf2_windows_total pf2_samples_total pf2_flawed_samples_total pf2_lost_total pf2_pushes_total
+       pf2_agent_cpu_seconds_total].each { note_figure(_1, metric(agent, _1)) }
+
+    assert_equal 0, metric(agent, "pf2_lost_windows_total")
+    assert_operator metric(agent, 'pf2_flawed_samples_total{flaw="unresolved"}'), :<=,
+                    metric(agent, "pf2_samples_total") / 100
+  end
+
   def assert_gone(kind, ids)
     refute_empty ids
     wait_until("each BPF #{kind} to go") { !bpftool(kind, "show").map { _1["id"] }.intersect?(ids) }
@@ -67,11 +76,9 @@ class SoakTest < E2E::Test
     agent = start_agent("--period", "2s", "--dir", tmp, "--keep", "3M", "--pyroscope", servers[0].url,
                         "--otlp", servers[1].url, within:)
     looks = watch(agent, servers)
-    %w[pf2_windows_total pf2_samples_total pf2_flawed_samples_total pf2_lost_total pf2_pushes_total
-       pf2_agent_cpu_seconds_total].each { note_figure(_1, metric(agent, _1)) }
     objects = %w[prog map].to_h { [_1, bpf_ids(agent, _1)] }
 
-    assert_equal 0, metric(agent, "pf2_lost_windows_total")
+    assert_whole agent
     assert_equal 0, agent.stop("TERM").status
     objects.each { |kind, ids| assert_gone(kind, ids) }
     assert_empty servers[0].violations

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "abi/ruby.h"
+#include "base/clock.h"
 #include "event/event.h"
 #include "symbolize/ruby_names.h"
 
@@ -44,5 +45,37 @@ Test(ruby_names, key_that_was_never_defined_is_unknown_and_is_asked_for_again)
     cr_assert_eq(ruby_names_resolve(names, &stack_record, &stack), STACK_UNRESOLVED);
     cr_assert_str_eq(stack.items[0].frame->plain.name, "[unknown]");
     cr_assert_eq(sent[7], 0);
+    ruby_names_free(names);
+}
+
+static uint32_t resolve(struct ruby_names *names, uint64_t key)
+{
+    struct ruby_stack stack;
+    stack_record.ruby_count = 1;
+    stack_record.words[0] = key;
+    return ruby_names_resolve(names, &stack_record, &stack);
+}
+
+Test(ruby_names, unused_name_is_struck_a_round_before_it_is_forgotten)
+{
+    struct ruby_names *names = ruby_names_new(sent);
+    const uint64_t used = KEY_NAMED | 1, late = KEY_NAMED | 2, unused = KEY_NAMED | 3, displaced = unused + NAME_SLOTS;
+    define(names, displaced);
+    for (uint64_t key = used; key <= unused; key++) {
+        define(names, key);
+        sent[key % NAME_SLOTS] = key;
+    }
+
+    for (int round = 0; round < 2; round++) {
+        cr_assert_eq(resolve(names, used), 0);
+        ruby_names_age(names, INT64_MAX);
+    }
+    cr_assert(sent[1] == used && sent[2] == 0 && sent[3] == 0);
+    ruby_names_age(names, clock_now());
+    cr_assert_eq(resolve(names, late), 0, "a stack that was under way when its name was struck");
+
+    ruby_names_age(names, INT64_MAX);
+    cr_assert(resolve(names, used) == 0 && resolve(names, late) == 0);
+    cr_assert(resolve(names, unused) == STACK_UNRESOLVED && resolve(names, displaced) == STACK_UNRESOLVED);
     ruby_names_free(names);
 }
