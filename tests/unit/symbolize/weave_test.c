@@ -43,7 +43,7 @@ static const struct native_site *make_site(struct made_site *made, const char *n
 {
     made->shown = (struct frame){.name = name, .kind = FRAME_NATIVE};
     made->hidden = (struct frame){.name = name, .kind = FRAME_NATIVE, .flags = FRAME_DISPATCH};
-    made->site = (struct native_site){role_named(name), 1, 0, &made->shown, &made->hidden};
+    made->site = (struct native_site){role_named(name), 1, 0, &made->shown, &made->hidden, false};
     return &made->site;
 }
 
