@@ -219,12 +219,21 @@ int advice_add(struct advice_list *list, const struct profile *profile, const st
     return advise_on_jit(&subject);
 }
 
+static bool has_evidence(const struct process_summary *sums)
+{
+    return MAX(MAX(sums->total[METRIC_CPU], sums->total[METRIC_GVL_WAIT]), sums->gc.cpu) >= MIN_EVIDENCE ||
+           summary_working_time(sums) >= MIN_READY;
+}
+
 int advice_build(struct advice_list *list, const struct profile *profile, const struct summary *summary)
 {
     *list = (struct advice_list){0};
     bool *threads = calloc(profile->threads.count + 1, sizeof(*threads));
     int error = threads ? 0 : -ENOMEM;
     for (uint32_t process = 0; process < profile->processes.count && error == 0; process++) {
+        /* A fork storm leaves far too many processes to go over all threads for each. */
+        if (!has_evidence(&summary->processes[process]))
+            continue;
         vec_each(thread, &profile->threads)
             threads[thread->id] = thread->process == process;
         error = advice_add(list, profile, &profile->processes.items[process], &summary->processes[process], threads);
