@@ -27,6 +27,11 @@ class GemTest < E2E::Test
     assert_match(/\APf2::BPF::Error: no profile is running/, seen[:twice])
   end
 
+  def test_start_and_stop_work_in_a_signal_handler
+    assert_operator use("signalled"), :>, 0
+    refute_empty written.with("Object#last_moments")
+  end
+
   def test_the_ending_chooses_the_format_and_firefox_is_the_default
     seen = use("formats")
     firefox = JSON.parse(File.read(out("profile.json")))

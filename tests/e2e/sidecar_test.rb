@@ -23,6 +23,23 @@ class SidecarTest < E2E::Test
     note_figure("what it said", sidecar.stderr)
   end
 
+  def test_the_gem_reaches_a_sidecar_through_a_shared_directory
+    shared = E2E.directory("shared").tap { FileUtils.cp_r("#{E2E::ROOT}/gem/lib", _1) }
+    FileUtils.chmod_R("a+rX", shared)
+    app = start_app_container
+    start_container(image_root, %w[pf2-bpf agent --socket /run/pf2-bpf/agent.sock],
+                    beside: app, capabilities: LEAST_CAPABILITIES, binds: { shared => "/run/pf2-bpf" })
+      .child.wait_for(/the gem can ask/, :stderr)
+    script = "ENV['PF2_BPF_SOCKET'] = '/tmp/agent.sock'; def own = 2_000_000.times { _1 }; " \
+             "Pf2::BPF.profile(out: $stdout, format: :folded, interval_ms: 1) { own }"
+    client = start_container(debian_13_root, ["/usr/bin/ruby", "-I/tmp/lib", "-rpf2/bpf", "-e", script],
+                             beside: app, uid: 1000, binds: { shared => "/tmp" }).child
+
+    assert_equal 0, client.status, client.describe
+    refute_empty Folded.parse(client.stdout).with("Object#own")
+    refute_includes client.stdout, "Shop#"
+  end
+
   def test_the_host_gets_the_same_by_container_id
     start_workload("neighbour")
     app = start_app_container

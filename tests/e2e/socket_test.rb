@@ -78,6 +78,14 @@ class SocketTest < E2E::Test
     end
   end
 
+  def test_a_recording_that_grows_too_large_is_cut_and_says_so
+    path = File.join(unprivileged_directory, "large.pf2")
+
+    assert client("too_large", path)
+    assert_operator File.size(path), :<=, 32 << 20
+    refute_empty Recording.new(path).folded.with("Object#own_work")
+  end
+
   def test_one_user_cannot_crowd_out_another
     socket = start_socket_agent
     crowd = start_with_gem("socket_client", "crowd", socket:, unprivileged: true)

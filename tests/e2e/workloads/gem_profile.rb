@@ -64,6 +64,15 @@ def wall
   { slept: slept, folded: io.string, again: again, mistake: mistake, twice: error_of { BPF.stop } }
 end
 
+def signalled
+  results = Queue.new
+  trap("USR1") { results << (BPF.running? ? BPF.stop(out: path("out.folded")) : BPF.start(interval_ms: 1)) }
+  toggle = -> { Process.kill("USR1", Process.pid) && results.pop }
+  toggle.call
+  last_moments
+  toggle.call.samples
+end
+
 def formats
   %w[profile.json out.pb.gz out.pf2].each { |name| BPF.profile(out: path(name), interval_ms: 2) { first_moments } }
   { pid: Process.pid }

@@ -67,6 +67,26 @@ def borrowed_path
   end
 end
 
+# Spins below 500 new methods, each with a new path of 1,000 bytes.
+def with_new_names(round)
+  500.times do |depth|
+    body = depth.zero? ? "Workload.spin(0.004)" : "step#{depth - 1}"
+    code = "#{"undef step#{depth};" if round.positive?} def step#{depth}; #{body}; end"
+    RubyVM::InstructionSequence.compile(code, "#{round}-#{depth}-".ljust(1000, "x")).eval
+  end
+  step499
+end
+
+def too_large
+  profile = Pf2::BPF.profile(format: :pf2, interval_ms: 1) do
+    own_work
+    sleep 1.5
+    120.times { |round| with_new_names(round) }
+  end
+  File.binwrite(ARGV.fetch(1), profile.data)
+  profile.cut?
+end
+
 # Takes every place that it is given, and holds them until it is told to go on.
 def crowd
   sockets = Array.new(6) { connect }
