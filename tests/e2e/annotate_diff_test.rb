@@ -73,6 +73,16 @@ class AnnotateDiffTest < E2E::Test
     assert_within 0.01, after.folded.total / 1e6, times(text.lines.first).last
   end
 
+  def test_diff_says_what_either_side_lost
+    FileUtils.cp(after.path, tmp("lossy.pf2"))
+    execute!("sqlite3", tmp("lossy.pf2"), "REPLACE INTO loss VALUES (0, 77)")
+
+    %w[text svg].each do |format|
+      assert_match(/After: CPU samples lost because the ring buffer was full: 77/,
+                   pf2!("diff", before, tmp("lossy.pf2"), "-f", format).stdout)
+    end
+  end
+
   def test_a_recording_does_not_differ_from_itself
     assert_equal 4, pf2!("diff", before, before, "--lines").stdout.scan(/: nothing$/).size
   end

@@ -50,25 +50,14 @@ static int choose_format(struct diff_settings *settings)
     return EXIT_USAGE;
 }
 
-/* A loss on one side would pass for a change. */
-static void warn_of_losses(const char *path, const struct profile *profile)
-{
-    uint64_t lost =
-        profile->losses[LOSS_SAMPLES_RING] + profile->losses[LOSS_SAMPLES_QUEUE] + profile->losses[LOSS_TICKS];
-    if (lost)
-        log_warn("%s lost %llu samples, so its figures are too low", path, (unsigned long long)lost);
-}
-
 static int compare(struct diff *diff, const struct diff_settings *settings, const char *const *paths)
 {
     struct profile *profiles[2] = {NULL, NULL};
     int status = 0;
     for (int side = DIFF_BEFORE; side <= DIFF_AFTER && status == 0; side++) {
         status = report_load(&paths[side], 1, &settings->filter, &profiles[side]);
-        if (status == 0) {
-            warn_of_losses(paths[side], profiles[side]);
+        if (status == 0)
             status = format_require_metric(profiles[side], settings->view.metric);
-        }
     }
     if (status == 0) {
         status = settings->absolute ? diff_build_scaled(diff, profiles[0], profiles[1], &settings->view, 1)

@@ -76,6 +76,26 @@ static int merge_tree(struct merger *merger, const struct call_tree *tree, enum 
     return 0;
 }
 
+static int add_caveats(struct diff *diff, const struct profile *profile, enum diff_side side)
+{
+    struct summary summary;
+    struct caveat_list own = {0};
+    int error = summary_build(&summary, profile);
+    if (error == 0)
+        error = caveats_build(&own, profile, &summary);
+    for (size_t i = 0; i < own.count && error == 0; i++) {
+        struct strbuf text = {0};
+        strbuf_printf(&text, "%s: %s", side == DIFF_BEFORE ? "Before" : "After", own.items[i]);
+        error = vec_push(&diff->caveats, NULL);
+        if (error == 0 && !(*vec_last(&diff->caveats) = strbuf_detach(&text)))
+            error = -ENOMEM;
+        strbuf_release(&text);
+    }
+    caveats_release(&own);
+    summary_release(&summary);
+    return error;
+}
+
 static int merge_side(struct merger *merger, const struct profile *profile, const struct view_options *options,
                       enum diff_side side)
 {
@@ -84,7 +104,7 @@ static int merge_side(struct merger *merger, const struct profile *profile, cons
     if (error == 0)
         error = merge_tree(merger, &tree, side);
     tree_release(&tree);
-    return error;
+    return error ? error : add_caveats(merger->diff, profile, side);
 }
 
 static int link_nodes(struct diff *diff)
@@ -174,6 +194,7 @@ void diff_release(struct diff *diff)
     vec_release(&diff->frames);
     trie_release(&diff->stacks);
     intern_release(&diff->strings);
+    caveats_release(&diff->caveats);
     free(diff->by_frame);
     free(diff->nodes);
     *diff = (struct diff){0};

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "model/advice.h"
 #include "model/view.h"
 
 enum diff_side {
@@ -31,6 +32,7 @@ struct diff {
     struct trie stacks;            /* the union of both call trees; its values index `frames` */
     struct diff_node *nodes;       /* one for each stack; node 0 is the root */
 
+    struct caveat_list caveats; /* of both sides: a loss on one would pass for a change */
     struct intern strings;
 };
 

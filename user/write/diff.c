@@ -190,6 +190,7 @@ int write_diff_text(const struct diff *diff, const struct write_options *options
         page_printf(&printer.page, "~ Sampling alone could make a change of this size.");
         page_paragraph(&printer.page, STYLE_PLAIN, "");
     }
+    page_caveats(&printer.page, &diff->caveats);
     free(printer.is_wrapper);
     return page_close(&printer.page);
 }

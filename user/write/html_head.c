@@ -171,13 +171,16 @@ json_t *html_diff_head(const struct diff *diff)
     strbuf_printf(&title, "%s: %s → %s", metric->title, units_weight(total[DIFF_BEFORE], metric->is_time).text,
                   units_weight(total[DIFF_AFTER], metric->is_time).text);
     describe_diff(&subtitle, diff);
+    json_t *caveats = json_array();
+    vec_each(caveat, &diff->caveats)
+        append(&caveats, html_text(*caveat));
 
-    return json_pack("{so so sb si si si s{} so so s[] s[{ss si}{ss si}] s[[]] s[] s[]}",        //
+    return json_pack("{so so sb si si si s{} so so s[] s[{ss si}{ss si}] s[[]] s[] so}",         //
                      "title", take_text(&title),                                                 //
                      "subtitle", take_text(&subtitle),                                           //
                      "isDiff", true, "start", 0, "end", 0, "duration", 0, "initial",             //
                      "metrics", list_metrics(is_recorded),                                       //
                      "categories", list_categories(), "processes",                               //
                      "threads", "name", "before", "process", -1, "name", "after", "process", -1, //
-                     "labelSets", "advice", "caveats");
+                     "labelSets", "advice", "caveats", caveats);
 }

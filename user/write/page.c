@@ -116,6 +116,16 @@ void page_paragraph(struct page *page, enum page_style style, const char *lead)
     free(text);
 }
 
+void page_caveats(struct page *page, const struct caveat_list *caveats)
+{
+    if (caveats->count)
+        page_line(page, STYLE_PLAIN);
+    vec_each(caveat, caveats) {
+        page_printf(page, "%s", *caveat);
+        page_paragraph(page, STYLE_PLAIN, "Note: ");
+    }
+}
+
 static void free_row(struct page_row *row)
 {
     free(row->figures);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/advice.h"
 #include "write/format.h"
 
 enum page_style {
@@ -39,6 +40,8 @@ void page_line(struct page *page, enum page_style style);
 
 /* Prints `lead`, then `line` wrapped at spaces and indented as far as `lead` reaches, and empties it. */
 void page_paragraph(struct page *page, enum page_style style, const char *lead);
+
+void page_caveats(struct page *page, const struct caveat_list *caveats);
 
 /* Adds a row to a table, with `line` as its figures. If room is short, name and place lose their beginnings. */
 void page_row(struct page *page, enum page_style style, const char *name, const char *place);

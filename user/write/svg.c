@@ -228,5 +228,9 @@ int write_diff_svg(const struct diff *diff, FILE *out)
     strbuf_printf(&svg.title, "%s: what grew and what shrank", svg.metric->title);
     describe_diff(&svg.subtitle, diff);
     strbuf_add(&svg.subtitle, ". A frame is as wide as before and after together.");
+    vec_each(caveat, &diff->caveats) {
+        strbuf_add_printable(&svg.notes, *caveat);
+        strbuf_add_char(&svg.notes, '\n');
+    }
     return finish(&svg, 0);
 }

@@ -276,12 +276,7 @@ static void print_caveats(struct report *report)
 {
     struct caveat_list caveats;
     page_check(&report->page, caveats_build(&caveats, report->profile, &report->summary));
-    if (caveats.count)
-        page_line(&report->page, STYLE_PLAIN);
-    vec_each(caveat, &caveats) {
-        page_printf(&report->page, "%s", *caveat);
-        page_paragraph(&report->page, STYLE_PLAIN, "Note: ");
-    }
+    page_caveats(&report->page, &caveats);
     caveats_release(&caveats);
 }
 
