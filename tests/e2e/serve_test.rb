@@ -89,6 +89,7 @@ class ServeTest < E2E::Test
   def test_failures_name_their_cause_and_the_command_is_never_run
     taken = URI(link_of(start_pf2("serve", rails, *ANY_PORT))).then { "#{_1.host}:#{_1.port}" }
     { ["--listen", taken, "--", "touch", tmp("ran")] => [1, /in use\n.*--listen/],
+      [*ANY_PORT, "--metric", "alloc", "--", "touch", tmp("ran")] => [2, /Add --alloc/],
       [rails, "--listen", "51502"] => [2, /ADDRESS:PORT/],
       [rails, *ANY_PORT, "-p", Process.pid] => [2, /not both/],
       [showcase, *ANY_PORT, "--metric", "alloc"] => [1, /no metric alloc/],

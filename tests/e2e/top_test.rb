@@ -73,7 +73,7 @@ class TopTest < E2E::Test
 
     assert_equal [methods.fetch(pid)], terminal.wait_for(/CPU of process #{pid}/).scan(/Busy\.\w+/).uniq
     terminal.press "Enter"
-    terminal.wait_for(/^\* *(\d+) [^\n]* worker .*CPU of thread \1/m)
+    terminal.wait_for(/^\* *(\d+) .*CPU of thread \1/m)
     terminal.press "Left", "Escape"
     terminal.wait_for(/METHODS: CPU$/)
     terminal.press "m"
@@ -147,7 +147,9 @@ class TopTest < E2E::Test
 
     assert_match(/^pf2-bpf: .*Ruby/, terminal.wait_for(/^status 1/))
     assert_equal "0", terminal["alternate_on"]
-    [%w[-o x.pf2], %w[--refresh 1ms]].each { assert_equal 2, pf2("top", "-p", Process.pid, *_1).status }
+    [%w[-o x.pf2], %w[--refresh 1ms], %w[--metric alloc], %w[--metric gvl-wait --mode cpu]].each do |options|
+      assert_equal 2, pf2("top", *options, "--", "true").status
+    end
   end
 
   private

@@ -1,7 +1,26 @@
 #include "cli/live.h"
 
+#include "base/log.h"
 #include "store/reader.h"
 #include "store/writer.h"
+
+bool live_can_show(const struct profiling_settings *settings, enum metric metric)
+{
+    bool is_gvl = metric == METRIC_GVL_WAIT || metric == METRIC_GVL_BLAME;
+    const char *cure = NULL;
+
+    if (metric == METRIC_ALLOC && !settings->alloc)
+        cure = "Add --alloc";
+    else if (metric == METRIC_GC && settings->no_gc)
+        cure = "Leave out --no-gc";
+    else if (is_gvl && settings->no_gvl)
+        cure = "Leave out --no-gvl";
+    else if ((is_gvl || metric == METRIC_WALL) && settings->mode == MODE_CPU)
+        cure = "Leave out --mode cpu";
+    if (cure)
+        log_error("the metric %s would not be recorded\n  %s.", metrics[metric].name, cure);
+    return !cure;
+}
 
 int live_start(struct live *live)
 {

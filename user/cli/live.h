@@ -18,6 +18,9 @@ struct live {
     _Atomic int64_t rotated;
 };
 
+/* Says so, before anything is started, if --metric names one that the sampling options rule out. */
+bool live_can_show(const struct profiling_settings *settings, enum metric metric);
+
 int live_start(struct live *live);
 
 /* Ends the open window, so that live_load sees it, and goes on into a new one. */

@@ -195,6 +195,8 @@ static int run_serve(void *parsed, const struct invocation *call)
     struct profile *profile = NULL;
     struct profiling run;
 
+    if (call->operands.count == 0 && !live_can_show(&settings->profiling, settings->view.metric))
+        return EXIT_USAGE;
     int result = call->operands.count > 0 ? load_files(settings, call, &profile) : 0;
     if (result != 0) {
         profile_free(profile);

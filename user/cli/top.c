@@ -182,7 +182,7 @@ static int print(struct top *top)
 }
 
 /* Takes over the profile. A recording made with --mode wall is shown by wall time, as in `report`. */
-static int show_next(struct top *top, struct profile *profile)
+static void show_next(struct top *top, struct profile *profile)
 {
     enum metric *metric = &top->settings->choice.metric;
 
@@ -190,7 +190,6 @@ static int show_next(struct top *top, struct profile *profile)
     top->profile = profile;
     if (*metric == METRIC_CPU && !profile->has_metric[METRIC_CPU])
         *metric = METRIC_WALL;
-    return format_require_metric(profile, *metric);
 }
 
 static int update(struct top *top)
@@ -201,7 +200,7 @@ static int update(struct top *top)
     if (top->is_paused)
         return 0;
     TRY(live_load(&top->live, &profile));
-    TRY(show_next(top, profile));
+    show_next(top, profile);
     return top->screen ? 0 : print(top);
 }
 
@@ -246,7 +245,7 @@ static int run(struct top *top)
 
     /* The target or the duration has ended, and the screen has taken its figures with it. */
     TRY(live_stop(&top->live, &profile));
-    TRY(show_next(top, profile));
+    show_next(top, profile);
     return print(top);
 }
 
@@ -258,7 +257,7 @@ static bool is_usable(const struct top_settings *settings)
         log_error("top cannot save as %s\n  End it in .html, or as any other export; `record` makes recordings.",
                   settings->output);
     else
-        return true;
+        return live_can_show(&settings->profiling, settings->choice.metric);
     return false;
 }
 
@@ -277,7 +276,7 @@ static int run_top(void *parsed, const struct invocation *call)
     int result = profiling_prepare(&top.run, &settings->profiling, call) ?: run(&top);
     if (top.screen)
         screen_close(top.screen);
-    if (top.screen && (top.has_quit || result < 0))
+    if (top.screen && top.has_quit)
         profiling_request_stop(&top.run);
     live_release(&top.live);
     result = profiling_finish(&top.run, result);
