@@ -41,7 +41,7 @@ class ExportsTest < E2E::Test
     frames = thread["frameTable"].then { _1["func"].zip(_1["line"], _1["category"]) }
     _, line, category = frames.find { thread["stringArray"][thread["funcTable"]["name"][_1.first]] == "Show#crunch" }
 
-    assert_match(/spin\(0\.7\)/, File.readlines(File.join(E2E::WORKLOADS, "showcase.rb"))[line - 1])
+    assert_match(/spin\(Float/, File.readlines(File.join(E2E::WORKLOADS, "showcase.rb"))[line - 1])
     assert_equal "application", profile["meta"]["categories"][category]["name"]
   end
 

@@ -166,6 +166,18 @@ class ViewerTest < E2E::Test
     assert_equal "Rack::Middleware#step_1_0", tooltip(second).first
   end
 
+  def test_a_diff_shows_both_sides_of_a_method
+    before = record_workload("showcase", 0.2)
+    pf2!("diff", before, showcase, "--absolute", "-o", tmp("diff.html"))
+    browser.view tmp("diff.html"), search: "Show#crunch"
+    sides = browser.text("#matched").split("→")
+
+    [before, showcase].zip(sides) { |recording, text| assert_time recording.folded.with("Show#crunch").total, text }
+    browser.press(*%w[2 3 g 1 ArrowDown Enter])
+
+    assert_match(/→/, browser.text("#status"))
+  end
+
   def test_hostile_names_stay_text
     view showcase, view: "methods", search: "Show#odd"
 

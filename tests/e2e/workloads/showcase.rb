@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Something of everything for the viewer: two phases, a thread that hogs the GVL and one that waits for it, both kinds
-# of GC, recursion, and names that hold markup.
+# of GC, recursion, and names that hold markup. The argument is how long the hog runs.
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--"
 
@@ -20,7 +20,7 @@ class Show
   class_eval("def odd; Workload.spin(0.1); end", "#{MARKUP}.rb", 1) # rubocop:disable Style/EvalWithLocation
 
   def crunch
-    Workload.spin(0.7)
+    Workload.spin(Float(ARGV.fetch(0, 0.7)))
   end
 
   def nap_while(thread)

@@ -21,7 +21,8 @@ function paintAxis({ context, colour, scale: { from, to, width } }) {
     context.fillStyle = colour("line");
     context.fillRect(x, 0, 1, OVERVIEW_HEIGHT);
     context.fillStyle = colour("muted");
-    context.fillText(formatMoment(time, step), x + 4, AXIS_HEIGHT / 2);
+    const label = formatMoment(time, step);
+    if (x + 4 + context.measureText(label).width <= width) context.fillText(label, x + 4, AXIS_HEIGHT / 2);
   }
 }
 
