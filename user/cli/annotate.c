@@ -61,7 +61,7 @@ const struct command annotate_command = {
                    "shows the lines that call it. Source is read now, with your own rights.\n"
                    "  pf2-bpf annotate app.pf2 'Issue#visible?'\n"
                    "  pf2-bpf annotate app.pf2 app/models/issue.rb --source-map /usr/src/app=.",
-    .groups = {{"Output", annotate_options},
+    .groups = {{"Output", annotate_options, 0},
                {"View", metric_options, offsetof(struct annotate_settings, view)},
                {"Filters", filter_options, offsetof(struct annotate_settings, filter)}},
     .min_operands = 1,

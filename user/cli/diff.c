@@ -111,7 +111,7 @@ const struct command diff_command = {
         "BEFORE is scaled to the duration of AFTER. Frames match by name, across processes, deploy directories "
         "and gem versions. As text it shows Ruby frames unless --frames says otherwise; as HTML or SVG it is "
         "a flame graph, red where it grew and blue where it shrank.",
-    .groups = {{"Output", diff_options},
+    .groups = {{"Output", diff_options, 0},
                {"View", view_options, offsetof(struct diff_settings, view)},
                {"Filters", filter_options, offsetof(struct diff_settings, filter)}},
     .min_operands = 2,

@@ -102,7 +102,7 @@ const struct command report_command = {
                    "  pf2-bpf report app.pf2\n"
                    "  pf2-bpf report app.pf2 -o app.html\n"
                    "  pf2-bpf report app.pf2 --metric gvl-blame --frames ruby -f folded",
-    .groups = {{"Output", report_options},
+    .groups = {{"Output", report_options, 0},
                {"View", view_options, offsetof(struct report_settings, view)},
                {"Filters", filter_options, offsetof(struct report_settings, filter)}},
     .min_operands = 1,

@@ -108,7 +108,8 @@ void source_release(struct source *source)
     free(source->path);
     free(source->text);
     vec_release(&source->lines);
-    *source = (struct source){0};
+    source->problem = source->path = source->text = NULL;
+    source->has_changed = false;
 }
 
 int32_t source_end_of(const struct source *source, int32_t first)
