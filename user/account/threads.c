@@ -34,8 +34,15 @@ static struct account_thread *add(struct account *account, struct account_proces
     return thread;
 }
 
+static void forget_tid(struct account_process *process, const struct account_thread *thread)
+{
+    if (map_get(&process->by_tid, thread->event.tid) == thread)
+        map_remove(&process->by_tid, thread->event.tid);
+}
+
 static int set_tid(struct account_process *process, struct account_thread *thread, int32_t tid)
 {
+    forget_tid(process, thread);
     thread->event.tid = tid;
     thread->event.is_main = tid == process->event.pid;
     thread->is_stale = true;
@@ -160,8 +167,7 @@ void threads_end(struct account *account, struct account_process *process, struc
     thread->is_stale = true;
     if (map_get(&process->by_address, thread->address) == thread)
         map_remove(&process->by_address, thread->address);
-    if (map_get(&process->by_tid, thread->event.tid) == thread)
-        map_remove(&process->by_tid, thread->event.tid);
+    forget_tid(process, thread);
 }
 
 uint32_t threads_use(struct account_thread *thread)

@@ -88,6 +88,18 @@ Test(account, a_new_thread_at_an_old_ones_address_and_task_is_another_thread)
     cr_assert_neq(ledger.rows.samples.items[0].thread, ledger.rows.samples.items[1].thread);
 }
 
+Test(account, a_thread_that_moves_to_another_task_does_not_end_with_the_first)
+{
+    ledger_sample(10, 1, 'a');
+    struct stack_record *record = ledger_stack(20, SOURCE_TIMER, 1, 'a', 0);
+    record->tid = 2;
+    ledger_take_stack(record);
+    LEDGER_TAKE(task_record, RECORD_THREAD_EXIT, 25, .tid = 1);
+    ledger_close(30);
+
+    cr_assert_eq(ledger_thread(2)->end, MS(30));
+}
+
 Test(account, an_mn_thread_is_one_thread_on_every_carrier_and_has_no_tid)
 {
     for (unsigned carrier = 7; carrier <= 9; carrier++) {
