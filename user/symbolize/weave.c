@@ -197,7 +197,8 @@ static size_t place_without_body(const struct weaver *weaver, const struct segme
 static void put_segment(struct weaver *weaver, struct segment segment, bool is_cut)
 {
     put_ruby_code(weaver, &segment);
-    for (bool is_first = true; segment.ruby < segment.ruby_end; segment.ruby++, is_first = false) {
+    /* A stack that begins with a C frame, as under `ruby -r`, has the whole way to the interpreter above it. */
+    for (bool is_first = segment.ruby > 0; segment.ruby < segment.ruby_end; segment.ruby++, is_first = false) {
         size_t body = find_body(weaver, segment.ruby, segment.native, segment.native_end);
         bool has_body = body < segment.native_end;
         size_t place = has_body ? body : is_cut ? segment.native : place_without_body(weaver, &segment, is_first);

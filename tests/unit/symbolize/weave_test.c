@@ -130,6 +130,12 @@ Test(weave, a_cfunc_that_left_by_a_tail_call_goes_below_the_dispatch_that_pushed
                  "[exec] [core] Main [vm_call] Tail walk [vm_funcall] Inner inner");
 }
 
+Test(weave, a_first_frame_that_left_by_a_tail_call_is_still_below_main)
+{
+    assert_woven("Require:gone", "start main rb_options vm_funcall rb_load",
+                 "[start] [main] [rb_options] [vm_funcall] Require rb_load");
+}
+
 Test(weave, a_block_written_in_c_is_not_shown_but_its_code_is)
 {
     assert_woven("Main! Each:rb_each (block) B", "exec core rb_each vm_yield visit vm_yield exec core",
