@@ -6,6 +6,7 @@
  *   ARCH_RECORD_ENDS_FRAME            whether the caller's stack pointer is always just above the frame record
  *   ARCH_HAS_LINK                     whether a call leaves its return address in a register
  *   arch_is_indirect_call(bytes)      whether the four bytes before a return address end in a call through a register
+ *   arch_may_be_call(bytes)           whether they can end in a call of any kind
  *   arch_read_registers(regs, s)      BPF only: starts a walk from a task's user registers
  *   arch_thread_pointer(task)         BPF only: the base of its thread-local storage
  */

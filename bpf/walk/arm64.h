@@ -19,6 +19,11 @@ WALK_INLINE bool arch_is_indirect_call(__u32 bytes)
     return (bytes & 0xfffffc1f) == 0xd63f0000; /* blr */
 }
 
+WALK_INLINE bool arch_may_be_call(__u32 bytes)
+{
+    return (bytes & 0xfc000000) == 0x94000000 || (bytes & 0xfefff000) == 0xd63f0000; /* bl; blr, signed or not */
+}
+
 #ifdef __bpf__
 
 WALK_INLINE void arch_read_registers(const struct pt_regs *regs, struct native_scratch *scratch)

@@ -201,6 +201,22 @@ WALK_INLINE bool native_step_by_jit(struct native_context *context, bool is_fram
     return scratch->registers[UNWIND_BASE_SP] != sp;
 }
 
+/*
+ * The first frame of a fiber or an M:N thread returns to 0. Where there is a link register, Ruby enters it by returning
+ * through that, so it seems to return to its own start, with a frame pointer of 0. A signal can come from a call to 0.
+ */
+WALK_INLINE bool native_has_left_root(walk_source *source, struct native_scratch *scratch)
+{
+    __u32 bytes = 0;
+
+    if (scratch->is_interrupted)
+        return false;
+    return !scratch->pc ||
+           (ARCH_HAS_LINK && !scratch->registers[UNWIND_BASE_FP] &&
+            scratch->pc - scratch->map.ruby_start < scratch->map.ruby_end - scratch->map.ruby_start &&
+            !walk_read(source, &bytes, sizeof(bytes), scratch->pc - sizeof(bytes)) && !arch_may_be_call(bytes));
+}
+
 /* Notes one frame, and moves to its caller's. */
 WALK_FUNCTION long native_step(__u32 index, void *data)
 {
@@ -228,8 +244,7 @@ WALK_FUNCTION long native_step(__u32 index, void *data)
         has_moved = native_step_by_record(context->source, scratch);
     }
 
-    /* The first frame of a fiber or an M:N thread returns to 0; a signal can come from a call to 0. */
-    if (row.kind == UNWIND_ROOT || (has_moved && !scratch->pc && !scratch->is_interrupted)) {
+    if (row.kind == UNWIND_ROOT || (has_moved && native_has_left_root(context->source, scratch))) {
         scratch->flags = 0;
         return 1;
     }

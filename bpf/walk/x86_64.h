@@ -18,6 +18,12 @@ WALK_INLINE bool arch_is_indirect_call(__u32 bytes)
     return (bytes & 0xf8ff0000) == 0xd0ff0000; /* ff d0+register */
 }
 
+WALK_INLINE bool arch_may_be_call(__u32 bytes)
+{
+    (void)bytes;
+    return true;
+}
+
 #ifdef __bpf__
 
 WALK_INLINE void arch_read_registers(const struct pt_regs *regs, struct native_scratch *scratch)
