@@ -5,6 +5,8 @@ ARM64_TESTS ?= smoke,native,native_code
 # Debian 13 signs return addresses throughout. QEMU's own cipher for that is far faster than the standard one.
 ARM64_GUEST_bookworm := VM_CPU=max,pauth=off,sve=off scripts/vm-run 6.1-arm64 -- env RUBIES=debian-3.1
 ARM64_GUEST_trixie := VM_CPU=max,pauth-impdef=on,sve=off scripts/vm-run 6.12-arm64 -- env RUBIES=debian-3.3 PF2_SIGNS=1
+# Its Ruby has no GC probes, and its libc's `read` is a jump, which leaves no frame.
+ARM64_OPTIONS_trixie := --exclude '/marked_by_probes|from_ruby_through_c_to_the_kernel/'
 
 .PHONY: arm64 test-arm64
 
@@ -18,4 +20,4 @@ test-arm64: test-arm64-bookworm test-arm64-trixie ## test that build in QEMU, on
 test-arm64-%: arm64
 	$(Q)root=$$(scripts/arm64-root $*) && VM_ROOT=$$root VM_MEM=2048 VM_TIMEOUT=3600 $(ARM64_GUEST_$*) \
 		PF2_BPF=$(ARM64_BUILD)/pf2-bpf PF2_FIGURES=1 PF2_PATIENCE=600 PF2_EMULATED=1 MT_CPU=1 \
-		ruby -w tests/e2e/support/run.rb $(ARM64_TESTS) $(if $(NAME),--name '/$(NAME)/')
+		ruby -w tests/e2e/support/run.rb $(ARM64_TESTS) $(ARM64_OPTIONS_$*) $(if $(NAME),--name '/$(NAME)/')

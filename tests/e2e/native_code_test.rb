@@ -86,7 +86,8 @@ class NativeCodeTest < E2E::Test
   def test_kernel_frames_follow_the_system_call
     stacks = visits(:kernel).with("vfs_read_[k]")
 
-    assert_through stacks, "terrain_kernel", /read/, /\A(entry_SYSCALL|el0t_64_sync)/
+    assert_through stacks, "Terrain.kernel", "terrain_kernel"
+    assert_through stacks, /[^\]]\z/, /\A(entry_SYSCALL|el0t_64_sync)/
     assert_through stacks, "ksys_read_[k]", "vfs_read_[k]"
     assert_operator stacks.total, :>, visits(:kernel).total / 2
     assert_empty terrain.folded.frames.grep(/\A(bpf_prog|perf_swevent_hrtimer|__perf_event_overflow)/)

@@ -28,7 +28,9 @@ class NativeTest < E2E::Test
 
   PLACES = { "main" => "Places.main", "thread" => "block in Places.thread", "fiber" => "block in Places.fiber",
              "detours" => "Places.detours" }.freeze
-  JITS = { "yjit" => Rubies.all.select(&:yjit?), "zjit" => Rubies.all.select(&:zjit?) }.freeze
+  # YJIT came to arm64 with 3.2.
+  YJITS = (RUBY_PLATFORM.start_with?("aarch64") ? Rubies.since("3.2") : Rubies.all).select(&:yjit?).freeze
+  JITS = { "yjit" => YJITS, "zjit" => Rubies.all.select(&:zjit?) }.freeze
 
   { "interpreted" => Rubies.all, **JITS }.each do |mode, rubies|
     test_each "#{mode}_order_is_exact_in_threads_and_fibers_and_after_longjmps", rubies do |ruby|
