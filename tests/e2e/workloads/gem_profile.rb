@@ -19,8 +19,9 @@ def first_moments
   Workload.spin(0.02)
 end
 
+# Long enough that chance moves its count of samples by under 3%, however often it is preempted.
 def in_thread
-  Workload.spin(0.3)
+  Workload.spin(1.5)
 end
 
 def last_moments

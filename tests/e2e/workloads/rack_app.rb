@@ -6,11 +6,11 @@ require "rubygems"
 require "rack"
 
 def asked_work
-  Workload.spin(0.05)
+  Workload.spin(0.15)
 end
 
 def body_work
-  Workload.spin(0.05)
+  Workload.spin(0.15)
 end
 
 def other_work
@@ -22,7 +22,7 @@ APP = lambda do |env|
   case env["PATH_INFO"]
   when "/work"
     asked_work
-    Thread.new { 40.times { browser.get("/other") } }.join
+    Thread.new { 60.times { browser.get("/other") } }.join
     body = Enumerator.new { |chunks| chunks << body_work.to_s }
   when "/other" then other_work
   when "/fail" then raise IOError, "from the app"

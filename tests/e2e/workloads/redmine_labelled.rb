@@ -9,17 +9,16 @@ require_relative "../support/workload"
 
 Rails.application.config.middleware.use Pf2::BPF::Middleware, authorize: ->(env) { env["HTTP_X_KEY"] == "right" }
 
-# Rails calls these two around each action.
+# Just outside the label. Rails' own notification is inside it, and misses the waits for the GVL after its log writes.
 module ActionClock
-  def self.start(*)
-    Thread.current[:began] = [Workload.cpu_time, Workload.now]
-  end
-
-  def self.finish(_name, _id, payload)
-    cpu, wall = Thread.current[:began]
-    Workload.report(endpoint: payload[:params].values_at("controller", "action").join("#"),
-                    cpu: Workload.cpu_time - cpu, wall: Workload.now - wall)
+  def process(*)
+    cpu = Workload.cpu_time
+    wall = Workload.now
+    super.tap do
+      Workload.report(cpu: Workload.cpu_time - cpu, wall: Workload.now - wall,
+                      endpoint: request.path_parameters.values_at(:controller, :action).join("#"))
+    end
   end
 end
 
-ActiveSupport::Notifications.subscribe("process_action.action_controller", ActionClock)
+ActiveSupport.on_load(:action_controller) { prepend ActionClock }
