@@ -112,14 +112,14 @@ WALK_FUNCTION bool native_step_by_signal(walk_source *source, struct native_scra
              walk_read(source, &scratch->pc, 8, sp + ARCH_SIGNAL_PC));
 }
 
-/* Reads the frame record, without yet moving on: the return address goes in `word`, the frame pointer in `link`. */
+/* Reads the frame record, without yet moving on: the return address goes in `word`, the frame pointer in `saved_fp`. */
 WALK_FUNCTION bool native_read_record(walk_source *source, struct native_scratch *scratch)
 {
     __u64 fp = scratch->registers[UNWIND_BASE_FP];
 
     if (fp - scratch->registers[UNWIND_BASE_SP] >= NATIVE_FRAME_LIMIT || !native_read(source, scratch, fp))
         return false;
-    scratch->link = scratch->word;
+    scratch->saved_fp = scratch->word;
     if (!native_read(source, scratch, fp + 8))
         return false;
     scratch->word &= scratch->map.address_mask;
@@ -129,23 +129,30 @@ WALK_FUNCTION bool native_read_record(walk_source *source, struct native_scratch
 WALK_INLINE void native_leave_record(struct native_scratch *scratch)
 {
     native_return(scratch, scratch->word, scratch->registers[UNWIND_BASE_FP] + 16);
-    scratch->registers[UNWIND_BASE_FP] = scratch->link;
+    scratch->registers[UNWIND_BASE_FP] = scratch->saved_fp;
 }
 
 /*
  * An interrupted function may have no record, as in the vDSO. If the link register points into code with CFI, that is
  * its caller: a call of its own would have left the register pointing into itself.
  */
-WALK_INLINE bool native_step_by_record(walk_source *source, struct native_scratch *scratch)
+WALK_INLINE bool native_returns_by_link(const struct native_scratch *scratch, bool has_record)
 {
     const struct unwind_code_map *map = &scratch->map;
     __u64 link = scratch->link & map->address_mask;
+
+    if (!scratch->is_interrupted || (has_record && scratch->word == link))
+        return false;
+    union unwind_row caller = {.bits = rule_in_code_map(map->arena, map->first_cell, map->range_count, link - 1)};
+    return caller.kind == UNWIND_OFFSET;
+}
+
+WALK_INLINE bool native_step_by_record(walk_source *source, struct native_scratch *scratch)
+{
     bool has_record = native_read_record(source, scratch);
 
-    if (ARCH_HAS_LINK && scratch->is_interrupted && !(has_record && scratch->word == link) &&
-        (union unwind_row){.bits = rule_in_code_map(map->arena, map->first_cell, map->range_count, link - 1)}.kind ==
-            UNWIND_OFFSET)
-        native_return(scratch, link, scratch->registers[UNWIND_BASE_SP]);
+    if (ARCH_HAS_LINK && native_returns_by_link(scratch, has_record))
+        native_return(scratch, scratch->link, scratch->registers[UNWIND_BASE_SP]);
     else if (has_record)
         native_leave_record(scratch);
     else

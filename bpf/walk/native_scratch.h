@@ -21,6 +21,7 @@ struct native_scratch {
 
     __u64 window_start, window_size; /* in bytes: the part of the target's stack that `window` holds */
     __u64 word;                      /* the last that was read */
+    __u64 saved_fp;                  /* of the last frame record that was read */
     __u64 window[NATIVE_WINDOW_WORDS];
 
     /* Leaf first. Each is an address within an instruction: a return address has had 1 taken off. */
