@@ -132,7 +132,7 @@ static int take_of_process(struct account *account, struct account_process *proc
         ticks_begin(account, process, record);
         return 0;
     case RECORD_LOCK:
-        return ticks_take_lock(process, record);
+        return ticks_take_lock(account, process, record);
     case RECORD_TICK_END:
         ticks_end(account, process, record);
         return 0;

@@ -177,7 +177,7 @@ void threads_free(struct account_thread *thread);
 
 /* ticks.c */
 void ticks_begin(struct account *account, struct account_process *process, const struct counters_record *record);
-int ticks_take_lock(struct account_process *process, const struct lock_record *record);
+int ticks_take_lock(struct account *account, struct account_process *process, const struct lock_record *record);
 int ticks_take_stack(struct account *account, struct account_process *process, const struct stack_record *record);
 void ticks_end(struct account *account, struct account_process *process, const struct tick_end_record *record);
 

@@ -39,8 +39,13 @@ void ticks_begin(struct account *account, struct account_process *process, const
     gc_read(account, process, &record->gc, (int64_t)record->header.time);
 }
 
-int ticks_take_lock(struct account_process *process, const struct lock_record *record)
+int ticks_take_lock(struct account *account, struct account_process *process, const struct lock_record *record)
 {
+    if (record->member_count == LOCK_MAX_THREADS && !record->has_members)
+        processes_note(
+            account, &(struct note_message){.header.process = process->event.id,
+                                            .topic = "wall",
+                                            .text = "M:N threads past the first 4,096 of a Ractor have no wall time."});
     TRY(tell(process, record->ractor, TOLD_RACTOR | (record->has_members ? TOLD_ALL_MEMBERS : 0)));
     for (size_t i = 0; i < (size_t)record->waiter_count + record->member_count; i++)
         TRY(tell(process, record->threads[i], i < record->waiter_count ? ROLE_WAITS : TOLD_MEMBER));
