@@ -39,7 +39,7 @@ module E2E
 
     def alive? = @waiter.alive?
 
-    def signal(name) = tap { Process.kill(name, pid) }
+    def signal(name) = tap { alive? ? Process.kill(name, pid) : raise(Errno::ESRCH, to_s) }
 
     # Sends a line to its standard input, which Workload.wait reads.
     def tell(line = "go") = tap { @stdin.puts(line) }
