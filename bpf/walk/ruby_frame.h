@@ -242,7 +242,7 @@ WALK_INLINE int ruby_describe_frame(struct ruby_reader *reader, const struct rub
         ruby_copy_text(reader, class_name, scratch->object.word);
     else if (result != RUBY_ABSENT)
         class_name->state = TEXT_UNREADABLE;
-    if (class_name->state == TEXT_NONE || class_name->state == TEXT_UNREADABLE)
-        scratch->old_flags = 0; /* it may yet get a name: look again soon */
+    if (class_name->state == TEXT_UNREADABLE)
+        scratch->old_flags = 0; /* look again soon */
     return 0;
 }
