@@ -3,6 +3,8 @@
 # chain.rb SECONDS: goes down one chain of calls again and again, with so little work at its end that many samples fall
 # within a call or a return. It does so for that long in each of Places.
 class Chain
+  ROUNDS = ENV["PF2_EMULATED"] ? 10_000 : 1000 # an emulator makes calls far dearer than a loop
+
   def first
     Native.call(self, :second)
   end
@@ -16,7 +18,7 @@ class Chain
   end
 
   def fourth
-    Native.leaf(1000)
+    Native.leaf(ROUNDS)
   end
 
   def run(seconds)
@@ -42,7 +44,7 @@ class Detours < Chain
   end
 
   def fourth
-    Native.leaf(10_000)
+    Native.leaf(10 * ROUNDS)
   end
 
   def fail
