@@ -133,7 +133,7 @@ module E2E
     end
 
     # The command that runs the rest of its arguments inside.
-    def enter(directory) = ["nsenter", "--target=#{@init}", "--pid", "--mount", "--wd=#{root}#{directory}"]
+    def enter(directory) = ["nsenter", "--target=#{@init}", "--pid", "--mount", "--root", "--wd=#{root}#{directory}"]
 
     # Its file systems, from outside.
     def root = "/proc/#{@init}/root"
