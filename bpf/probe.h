@@ -75,6 +75,8 @@ static __always_inline void probe_send_stack(const struct process *process, enum
     }
     struct ruby_walk walk;
     if (stack_prepare(&walk, scratch, bpf_get_current_task_btf(), process)) {
+        if (source == SOURCE_ALLOC)
+            ruby_read_allocated(&walk.reader, &scratch->gc, &scratch->record.gc);
         stack_of_current(&walk, source);
         scratch->record.value = value;
         stack_send(&scratch->record, if_lost);

@@ -80,6 +80,7 @@ struct probe_state {
     __u64 first_page_slot;         /* the watched word of pool 0 */
     __u64 seen[MAX_WATCHED_POOLS]; /* each pool's count of objects at its last refill; 0 for not known */
     __u64 made[MAX_WATCHED_POOLS]; /* and how many had been made since the one before */
+    __u32 stack_ns;                /* what taking a stack has cost of late */
     __u32 gap;                     /* objects between stacks, on average */
     __u32 scale;                   /* how many objects each that is seen stands for, in ALLOC_SCALE_UNITs */
 };

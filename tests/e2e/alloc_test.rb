@@ -10,7 +10,7 @@ class AllocTest < E2E::Test
     recording = record_attached(start_workload("allocations", ruby:), "--alloc")
     stacks = recording.ruby_stacks(metric: "alloc")
 
-    assert_equal({ instances: 1_000_000, nothing: 0 }, recording.truth.slice(:instances, :nothing))
+    assert_equal({ instances: 3_000_000, nothing: 0 }, recording.truth.slice(:instances, :nothing))
     recording.truth.except(:nothing).each do |site, objects|
       assert_within 0.15, objects, stacks.with("Sites##{site}").total, site.to_s
     end

@@ -8,7 +8,11 @@ class DumpTest < E2E::Test
 
   def setup = require_root
 
-  def dump(workload) = JSON.parse(pf2!("dump", "-p", workload.pid, "-f", "json").stdout, symbolize_names: true)[:processes].first
+  RUBIES = Rubies.named("debian-3.1", "debian-3.3", "conda-4.0")
+
+  def dump(workload)
+    JSON.parse(pf2!("dump", "-p", workload.pid, "-f", "json").stdout, symbolize_names: true)[:processes].first
+  end
 
   def thread(process, name) = process[:threads].find { _1[:name] == name }
 
@@ -17,10 +21,12 @@ class DumpTest < E2E::Test
     thread[:stack].select { %w[ruby cfunc].include?(_1[:kind]) }.map { _1[:name][/[^.# ]+\z/] }.reverse
   end
 
-  test_each("sleeping threads have the stacks that Ruby gives", Rubies.named("debian-3.1", "debian-3.3", "conda-4.0")) do |ruby|
+  test_each("sleeping threads have the stacks that Ruby gives", RUBIES) do |ruby|
     workload = start_workload("stuck", ruby:)
     truth = workload.next_report
-    process = wait_until("the main thread to sleep") { dump(workload).then { _1 if _1[:gvl].none? { |lock| lock[:holder_id] } } }
+    process = wait_until("the main thread to sleep") do
+      dump(workload).then { _1 if _1[:gvl].none? { |lock| lock[:holder_id] } }
+    end
 
     truth.each do |name, labels|
       assert_equal ["blocked", labels], [thread(process, name.to_s)[:state], base_labels(thread(process, name.to_s))]
@@ -30,7 +36,9 @@ class DumpTest < E2E::Test
   def test_the_holder_of_the_gvl_is_named
     workload = start_workload("stuck").tell
     workload.wait_for(/hogging/)
-    text = wait_until("the hog to have the GVL") { pf2!("dump", "-p", workload.pid).stdout.then { _1 if _1.include?("Stuck.hog") } }
+    text = wait_until("the hog to have the GVL") do
+      pf2!("dump", "-p", workload.pid).stdout.then { _1 if _1.include?("Stuck.hog") }
+    end
 
     assert_match(/The GVL is held by .*hog/, text)
     assert_match(/hog.*: running, holds the GVL\n(    .*\n)*    Stuck\.hog  .*stuck\.rb:\d+/, text)

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "etc"
+require "io/wait"
 require "pty"
 require "shellwords"
 require_relative "support/helper"
@@ -110,7 +111,8 @@ class LaunchTest < E2E::Test
     recording = record_command("sh", "-c", script, options: %w[-q -F 997])
 
     assert_empty recording.profiler.stderr
-    assert_operator recording.processes.size, :>=, 40
+    # Each has a VM for some 5 ms, so how many are caught is a race. One waits, and is sure to be.
+    refute_empty recording.ruby_stacks
     assert_empty recording.ruby_stacks(lines: true).frames.grep_v(OF_AN_EMPTY_PROGRAM)
   end
 

@@ -72,6 +72,8 @@ static int take_sample(struct account *account, struct account_process *process,
         account->totals.samples++;
     }
     sample.thread = threads_use(thread);
+    if (sample.kind == SAMPLE_ALLOC)
+        return allocations_take(account, process, &sample, &record->gc);
     store_add_sample(account->writer, &sample);
     return 0;
 }

@@ -123,6 +123,7 @@ static void close_books(struct account *account, struct account_process *process
         spans_flush(account, *thread);
     }
     gc_flush(account, process, time, is_final);
+    allocations_flush(account, process);
 }
 
 void processes_end(struct account *account, struct account_process *process, int64_t time)
@@ -204,6 +205,7 @@ void processes_free(struct account_process *process)
         free(lock->pointer);
     vec_release(&process->threads);
     vec_release(&process->notes);
+    vec_release(&process->allocations.samples);
     map_release(&process->by_address);
     map_release(&process->by_tid);
     map_release(&process->locks);

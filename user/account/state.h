@@ -109,6 +109,11 @@ struct note_vec {
     VEC_OF(struct note_message);
 };
 
+struct held_allocations {
+    VEC(struct sample_event) samples;
+    uint64_t from, to; /* Ruby's count of watched objects at the sample before these, and at the last */
+};
+
 struct account_process {
     struct process_event event;
     struct description description;
@@ -132,6 +137,7 @@ struct account_process {
     int64_t probed_wait, sampled_wait;
 
     struct gc_state gc;
+    struct held_allocations allocations;
     struct note_vec notes;
 };
 
@@ -208,3 +214,8 @@ int gc_take_stack(struct account *account, struct account_process *process, stru
 void gc_flush(struct account *account, struct account_process *process, int64_t time, bool is_final);
 void gc_carry_over(struct account_process *process, int64_t time);
 enum figure_method gc_method(const struct account *account, const struct account_process *process);
+
+/* allocations.c */
+int allocations_take(struct account *account, struct account_process *process, const struct sample_event *sample,
+                     const struct gc_reading *reading);
+void allocations_flush(struct account *account, struct account_process *process);

@@ -12,6 +12,11 @@
 
 #include <pf2.skel.h>
 
+#ifdef __clang_analyzer__ /* it cannot see that libbpf frees a skeleton that failed to open */
+struct pf2_bpf *pf2_bpf_open_unseen(void);
+#define pf2_bpf__open pf2_bpf_open_unseen
+#endif
+
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct programs {

@@ -40,6 +40,16 @@ int tasks_identify(const struct programs *programs, pid_t pid, struct identity_v
     return result < 0 || threads->count ? result : -ESRCH;
 }
 
+bool tasks_is_still_there(const struct programs *programs, const struct thread_identity *identity)
+{
+    struct identity_vec threads = {0};
+    bool is_same = tasks_identify(programs, (pid_t)identity->pid, &threads) == 0 && threads.items[0].is_in_scope &&
+                   threads.items[0].start_time == identity->start_time &&
+                   threads.items[0].exec_count == identity->exec_count;
+    vec_release(&threads);
+    return is_same;
+}
+
 int tasks_open_tick(const struct programs *programs, pid_t pid)
 {
     return open_iterator(programs, PROGRAM_TICK, pid);

@@ -10,6 +10,9 @@ struct identity_vec {
 /* Replaces `threads` by the live threads of the process that has this pid, or this thread. -ESRCH if there is none. */
 int tasks_identify(const struct programs *programs, pid_t pid, struct identity_vec *threads);
 
+/* Whether the process is alive and in scope, and has not done an exec. */
+bool tasks_is_still_there(const struct programs *programs, const struct thread_identity *identity);
+
 /* Returns a descriptor for tasks_tick, or a negative errno. */
 int tasks_open_tick(const struct programs *programs, pid_t pid);
 

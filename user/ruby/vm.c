@@ -252,13 +252,3 @@ uint64_t ruby_allocation_page_slot(pid_t pid, const struct ruby_vm *vm)
         return 0;
     return slot_size == 40 ? cache + layout->cache_page : 0;
 }
-
-uint64_t ruby_allocated(pid_t pid, struct ruby_vm *vm)
-{
-    struct ruby_live live;
-    struct ruby_gc_scratch scratch;
-    struct gc_reading gc = {.is_valid = true};
-    ruby_live_init(&live, pid, vm);
-    ruby_read_allocated(&live.reader, &scratch, &gc);
-    return gc.allocated;
-}

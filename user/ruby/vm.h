@@ -33,6 +33,3 @@ int ruby_find_vm(const struct ruby_search *search, struct ruby_vm *vm, struct gc
 
 /* The address of the word that names the page from which the main Ractor takes objects of the smallest size, or 0. */
 uint64_t ruby_allocation_page_slot(pid_t pid, const struct ruby_vm *vm);
-
-/* The objects made since the VM began, or 0 if that cannot be read. */
-uint64_t ruby_allocated(pid_t pid, struct ruby_vm *vm);

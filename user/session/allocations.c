@@ -5,12 +5,12 @@
 #include "capture/tasks.h"
 #include "ruby/vm.h"
 
-#define BUDGET_PERCENT 5.0 /* of a core */
+#define REFILL_BUDGET 0.035 /* of a core */
+#define STACK_BUDGET 0.015
 #define REFILL_NS 5000.0
-#define STACK_NS 8000.0
+#define CHEAPEST_STACK_NS 2500
 #define SMALLEST_GAP 256
 #define CYCLE (20 * NS_PER_MS)
-#define MEMORY 0.98 /* what is kept, at each cycle, of what has been learnt */
 
 static int watch_threads(struct allocations *allocations, const struct programs *programs, const struct probe *probe,
                          pid_t pid, const struct ruby_vm *vm)
@@ -47,20 +47,10 @@ const char *allocations_begin(struct allocations *allocations, const struct prog
     if (result < 0)
         return result == -ENOSPC ? "its hardware watchpoints are in use"
                                  : "the kernel gives it no hardware watchpoints";
-    allocations->pid = pid;
-    allocations->vm = *vm;
     allocations->is_on = true;
     allocations->random = allocations->since = clock_now();
     allocations->due = allocations->since + CYCLE;
     return NULL;
-}
-
-/* By Ruby's own count, since the last call. */
-static double newly_allocated(struct allocations *allocations)
-{
-    uint64_t before = allocations->allocated;
-    allocations->allocated = ruby_allocated(allocations->pid, &allocations->vm);
-    return before && allocations->allocated > before ? (double)(allocations->allocated - before) : 0;
 }
 
 /* From the time just ended, in which they were on, decides how much of the next cycle they will be. */
@@ -70,20 +60,13 @@ static void measure(struct allocations *allocations, int64_t now)
     double seconds = (double)(now - allocations->since) / NS_PER_S;
     double refills = (double)(state->refills - allocations->refills) / seconds;
     double objects = (double)(state->objects - allocations->objects) / seconds;
-    double affordable = (BUDGET_PERCENT / 100 * NS_PER_S - ALLOCATION_STACKS_A_SECOND * STACK_NS) / REFILL_NS;
-    double share = MIN(MAX(affordable / (refills + 1), 0.02), 1);
+    double share = MIN(MAX(REFILL_BUDGET * NS_PER_S / REFILL_NS / (refills + 1), 0.02), 1);
+    double stacks = STACK_BUDGET * NS_PER_S / MAX(state->stack_ns, CHEAPEST_STACK_NS);
 
-    allocations->share = allocations->share ? (3 * allocations->share + share + 0.01) / 4 : share;
-    state->gap = (uint32_t)MIN(MAX(objects * share / ALLOCATION_STACKS_A_SECOND, SMALLEST_GAP), 1e6);
-}
-
-/*
- * A process allocates more slowly while it is watched, and this thread may be late to switch. So what the times on
- * say of the times off is held against Ruby's own count, and later weights are corrected by the difference.
- */
-static double correction(const struct allocations *allocations)
-{
-    return allocations->guessed_off > 0 ? MIN(MAX(allocations->made_off / allocations->guessed_off, 0.25), 4) : 1;
+    /* A time in which the process did not run must not swing it. Rounding up lets it get back to 1. */
+    allocations->share = allocations->share ? MIN((3 * allocations->share + share + 0.01) / 4, 1) : share;
+    if (objects > 0)
+        state->gap = (uint32_t)MIN(MAX(objects * allocations->share / stacks, SMALLEST_GAP), 1e6);
 }
 
 /* A cycle is a time off and then a time on. What is seen in the second stands for both. */
@@ -96,26 +79,18 @@ int64_t allocations_pace(struct allocations *allocations, int64_t now)
     double cycle = CYCLE * (0.5 + (double)rand_r(&allocations->random) / RAND_MAX), off = 0;
     if (allocations->is_on) {
         measure(allocations, now);
-        if (allocations->share < 1)
+        if (allocations->share < 1) {
             perf_set_enabled(&allocations->events, allocations->is_on = false);
-        allocations->guessed_off += newly_allocated(allocations) * allocations->off_to_on;
-        allocations->made_off += allocations->last_made_off;
-        allocations->last_made_off = 0;
-        if (!allocations->is_on) {
             allocations->since = now;
             return allocations->due = now + (int64_t)(cycle * (1 - allocations->share));
         }
     } else {
         off = (double)(now - allocations->since);
         memset(state->seen, 0, sizeof(state->seen));
-        allocations->last_made_off = newly_allocated(allocations);
-        allocations->made_off *= MEMORY;
-        allocations->guessed_off *= MEMORY;
     }
 
     double on = off ? MIN(off * allocations->share / (1 - allocations->share), cycle) : cycle;
-    allocations->off_to_on = off / on;
-    state->scale = (uint32_t)MIN(ALLOC_SCALE_UNIT * (1 + allocations->off_to_on * correction(allocations)), 1e9);
+    state->scale = (uint32_t)MIN(ALLOC_SCALE_UNIT * (on + off) / on, 1e9);
     allocations->refills = state->refills;
     allocations->objects = state->objects;
     allocations->since = now;

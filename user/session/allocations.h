@@ -7,20 +7,15 @@
 #include "capture/probes.h"
 #include "session/parts.h"
 
-#define ALLOCATION_STACKS_A_SECOND 2000
+#define ALLOCATION_STACKS_A_SECOND 2000 /* about the most that the budget allows of deep ones */
 
 struct allocations {
     struct probe_state *state;
     struct fd_vec events, links;
-    pid_t pid;
-    struct ruby_vm vm;
     bool is_on;
     int64_t since, due;
-    uint64_t refills, objects, allocated; /* at `since` */
-    double share;                         /* of the next cycle that they are on */
-    double off_to_on;                     /* the ratio of the two times in this cycle */
-    double last_made_off;                 /* objects made in its time off */
-    double made_off, guessed_off;         /* objects of recent times off: by Ruby's count, and by the rate when on */
+    uint64_t refills, objects; /* at `since` */
+    double share;              /* of the next cycle that they are on */
     unsigned random;
 };
 

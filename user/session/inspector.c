@@ -16,7 +16,7 @@
 #define LAST_RETRY (5 * NS_PER_S)
 #define BOOT_TIME (3 * NS_PER_S)          /* a VM that does not validate by then never will */
 #define VALIDATION_TIME (400 * NS_PER_MS) /* nor one that has failed to for this long */
-#define JIT_REST (20 * NS_PER_MS)         /* a JIT compiler announces thousands of mappings a second */
+#define JIT_REST (10 * NS_PER_MS)         /* a JIT compiler announces thousands of mappings a second */
 
 struct candidate {
     int64_t since, due;
@@ -36,7 +36,7 @@ struct inspector {
 
     struct mapping_event_vec events;
     struct map candidates; /* by pid */
-    struct map published;  /* when each pid was, for a short while */
+    struct map settled;    /* when each pid ceased to be a candidate, for a short while */
     struct map refused;    /* so that each is told once, however much more it maps */
     struct target_files files;
     struct identity_vec threads;
@@ -65,6 +65,8 @@ static void refuse(struct inspector *inspector, pid_t pid, struct candidate *can
     bool is_blind = result == -EPERM && !strstr(reason, "libruby");
     const struct thread_identity *identity = &inspector->threads.items[0];
     uint64_t key = hash_mix(hash_mix(identity->start_time + pid) + identity->exec_count);
+    if (!tasks_is_still_there(inspector->session->programs, identity))
+        return; /* nothing can be read of a process that ends meanwhile */
     candidate->was_refused = true;
     if (map_find(&inspector->refused, key) || (is_blind && inspector->has_told_of_privileges))
         return;
@@ -77,14 +79,6 @@ static void refuse(struct inspector *inspector, pid_t pid, struct candidate *can
     queue_put_loss(&inspector->session->queue, LOSS_PROCESSES, 1);
     queue_put_note(&inspector->session->queue, 0, "refused", "Process %d was not profiled: %.*s.", pid,
                    (int)strcspn(reason, "\n"), reason);
-}
-
-static void note_published(struct inspector *inspector, pid_t pid)
-{
-    struct map_entry *entry = map_insert(&inspector->published, pid);
-    if (entry)
-        entry->number = clock_now();
-    change_log_settle(&inspector->session->changes, pid);
 }
 
 static int inspect(struct inspector *inspector, pid_t pid, struct candidate *candidate, int64_t now)
@@ -103,7 +97,7 @@ static int inspect(struct inspector *inspector, pid_t pid, struct candidate *can
     if (result == 0) {
         result = publisher_add(&inspector->publisher, first, &target, candidate->is_newborn ? candidate->since : 0);
         if (result == 0)
-            note_published(inspector, pid);
+            change_log_settle(&inspector->session->changes, pid);
         if (result == -E2BIG)
             refuse(inspector, pid, candidate, result, "there are too many Ruby processes\n  Narrow the target.");
     } else if (result == -ENOTSUP || result == -EPERM || ((result == -EPROTO || result == -EAGAIN) && has_had_time)) {
@@ -127,7 +121,7 @@ static bool look_at(struct inspector *inspector, pid_t pid, struct candidate *ca
     if (programs_find(programs, pid, &process) == 0) {
         if (first->is_in_scope && process.start_time == first->start_time && process.exec_count == first->exec_count) {
             publisher_refresh(&inspector->publisher, pid, (pid_t)first->tid);
-            note_published(inspector, pid);
+            change_log_settle(&inspector->session->changes, pid);
             return false;
         }
         publisher_remove(&inspector->publisher, pid);
@@ -151,8 +145,12 @@ static int64_t look_at_candidates(struct inspector *inspector)
             vec_push(&settled, (pid_t)entry->key) < 0)
             next = MIN(next, candidate->due);
     }
-    vec_each(pid, &settled)
+    vec_each(pid, &settled) {
+        struct map_entry *entry = map_insert(&inspector->settled, *pid);
+        if (entry)
+            entry->number = clock_now();
         free(map_remove(&inspector->candidates, *pid));
+    }
     vec_release(&settled);
     return next;
 }
@@ -160,8 +158,13 @@ static int64_t look_at_candidates(struct inspector *inspector)
 /* BPF copies a parent's entry at a fork. A child is ours to look at if that entry was missing or out of date. */
 static bool child_needs_a_look(const struct inspector *inspector, const struct mapping_event *event)
 {
-    const struct map_entry *published = map_find(&inspector->published, event->parent);
-    return map_find(&inspector->candidates, event->parent) || (published && (int64_t)published->number > event->time);
+    const struct map_entry *settled = map_find(&inspector->settled, event->parent);
+    const struct programs *programs = inspector->session->programs;
+    enum session_scope scope = inspector->session->options.scope;
+    bool is_orphan = (scope == SCOPE_PIDS || scope == SCOPE_LAUNCH) && programs_follows(programs, event->pid) &&
+                     !programs_follows(programs, event->parent); /* whose mappings we passed over, since it had gone */
+    return is_orphan || map_find(&inspector->candidates, event->parent) ||
+           (settled && (int64_t)settled->number > event->time);
 }
 
 static bool mapping_needs_a_look(const struct inspector *inspector, const struct mapping_event *event)
@@ -185,8 +188,7 @@ static void consider_all(struct inspector *inspector, const struct pid_vec *pids
 
 static bool is_out_of_scope(const struct inspector *inspector, const struct mapping_event *event)
 {
-    enum session_scope scope = inspector->session->options.scope;
-    return (scope == SCOPE_PIDS || scope == SCOPE_LAUNCH) &&
+    return inspector->session->options.scope == SCOPE_PIDS &&
            !programs_follows(inspector->session->programs, event->pid);
 }
 
@@ -209,7 +211,7 @@ static bool take_events(struct inspector *inspector)
         is_chatter =
             is_chatter && !needs_a_look && ((!event->parent && !event->inode) || is_out_of_scope(inspector, event));
     }
-    map_clear(&inspector->published);
+    map_clear(&inspector->settled);
 
     pthread_mutex_lock(&inspector->lock);
     consider_all(inspector, &inspector->moved);
@@ -312,7 +314,7 @@ void inspector_free(struct inspector *inspector)
     map_each(entry, &inspector->candidates)
         free(entry->pointer);
     map_release(&inspector->candidates);
-    map_release(&inspector->published);
+    map_release(&inspector->settled);
     map_release(&inspector->refused);
     vec_release(&inspector->moved);
     vec_release(&inspector->events);

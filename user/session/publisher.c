@@ -93,16 +93,6 @@ static void announce(struct publisher *publisher, uint32_t id, pid_t pid, const 
     pump_add(publisher->session->pump, &message);
 }
 
-static bool is_still_there(const struct programs *programs, const struct thread_identity *identity)
-{
-    struct identity_vec threads = {0};
-    bool is_same = tasks_identify(programs, (pid_t)identity->pid, &threads) == 0 && threads.items[0].is_in_scope &&
-                   threads.items[0].start_time == identity->start_time &&
-                   threads.items[0].exec_count == identity->exec_count;
-    vec_release(&threads);
-    return is_same;
-}
-
 int publisher_add(struct publisher *publisher, const struct thread_identity *identity, const struct target *target,
                   int64_t born)
 {
@@ -129,7 +119,7 @@ int publisher_add(struct publisher *publisher, const struct thread_identity *ide
 
     /* An exit or exec from now on removes the entry. One just before would leave it behind. */
     int result = programs_add(session->programs, pid, &process);
-    if (result == 0 && !is_still_there(session->programs, identity)) {
+    if (result == 0 && !tasks_is_still_there(session->programs, identity)) {
         programs_remove(session->programs, pid);
         result = -ESRCH;
     }

@@ -2,7 +2,7 @@
 
 # Sites that take turns, every few dozen objects. Reports how many objects each allocated, by GC.stat.
 class Sites
-  ROUNDS = 50_000
+  ROUNDS = 150_000
   Plain = Class.new
 
   def strings
@@ -21,7 +21,7 @@ class Sites
     @kept = Array.new(16) while (count += 1) <= 30
   end
 
-  # A million in all. Ruby 4.0 inlines `new`.
+  # Three million in all. Ruby 4.0 inlines `new`.
   def instances
     count = 0
     @kept = Plain.new while (count += 1) <= 20

@@ -46,6 +46,7 @@ module Launched
   def daemonises
     Process.daemon(true, true)
     Workload.wait
+    sleep 0.3
     late_work
   end
 
@@ -74,4 +75,6 @@ module Launched
   end
 end
 
+# A daemon is the harder to follow the sooner it leaves. The others work only once a busy profiler has found them.
+sleep 0.3 unless ARGV.first == "daemonises"
 Launched.public_send(ARGV.fetch(0))

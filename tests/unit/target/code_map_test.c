@@ -92,8 +92,8 @@ Test(code_map, reads_constants_after_the_process_is_gone)
     char text[sizeof(constant)];
 
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     struct code_map *map = build(child, false);
     cr_assert_eq(maps_read(child, &maps), 0);
     kill(child, SIGKILL);
