@@ -29,7 +29,7 @@ module Bench
 
     # At the start and after each tenth.
     def readings(meter)
-      sleep SETTLING
+      sleep settling
       Array.new(11) do |tenth|
         sleep LENGTH / 10 if tenth.positive?
         { cost: meter.counters.values_at(:cpu, :timer_time, :probe_time).sum, megabytes: meter.megabytes }

@@ -18,11 +18,15 @@ module Bench
                          "perf --call-graph dwarf" => (-> { perf(pids) } if perf?))
       end
       cost_table results
+      table results, "own CPU in its first #{settling} s, ms" => ->(cost) { cost.cpu_before * 1000 }
       our_goals(*results.values_at("pf2-bpf", "pf2-bpf agent (19 Hz)"))
       goals_against_rbspy(*results.values_at("pf2-bpf", "rbspy --nonblocking"))
     end
 
     private
+
+    # Start-up and the first sight of each frame are paid once, and are shown apart.
+    def settling = 6
 
     def bpf_per_sample(costs) = Figure.of(costs) { _1.bpf[:timer_time] / _1.samples }
 

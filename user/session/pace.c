@@ -8,6 +8,12 @@
 #include "base/log.h"
 
 #define BUDGET 0.02 /* of a core */
+
+/* A figure's precision comes from the number of ticks. Once there are many, a lower rate serves. */
+#define PLENTY_OF_TICKS 400
+#define THRIFTY_BUDGET 0.004
+#define THRIFTY_SLOWING 3 /* at most */
+
 #define LONGEST_PERIOD (100 * NS_PER_MS)
 #define LONGEST_THROTTLED_PERIOD NS_PER_S
 #define MEASURING_TIME (500 * NS_PER_MS)
@@ -38,8 +44,7 @@ static void tell(struct pace *pace, struct session *session, bool is_throttled)
 
     pace->slowest_told = pace->period;
     queue_put_note(&session->queue, 0, "tick", "The tick slowed to as little as %.0f Hz, %s; its weights stay true.",
-                   rate,
-                   pace->was_throttled ? "because a CPU quota throttled the profiler" : "to stay under 2% of a core");
+                   rate, pace->was_throttled ? "because a CPU quota throttled the profiler" : "to keep its cost down");
 }
 
 static void adapt(struct pace *pace, struct session *session, int64_t now)
@@ -50,6 +55,9 @@ static void adapt(struct pace *pace, struct session *session, int64_t now)
 
     if (pace->measured_at) {
         int64_t fitting = (int64_t)((double)pace->period * used / (BUDGET * 0.9));
+        int64_t thrifty =
+            MIN((int64_t)((double)pace->period * used / THRIFTY_BUDGET), THRIFTY_SLOWING * pace->shortest);
+        fitting = MAX(fitting, session->ticks >= PLENTY_OF_TICKS ? thrifty : 0);
         int64_t eased = pace->period * 3 / 4;
         pace->period = MAX(MIN(MAX(fitting, pace->shortest), pace->longest), eased);
         if (is_throttled)

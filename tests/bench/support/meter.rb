@@ -33,7 +33,7 @@ module Bench
     # CPU time, and the runs and seconds of each kind of program: cpu, timer_runs, timer_time, probe_runs, ...
     def counters
       descriptors("prog").uniq { _1[:prog_id] }.each_with_object(Hash.new(0).update(cpu:)) do |program, sums|
-        kind = kinds.fetch(program[:prog_id])
+        kind = kind_of(program[:prog_id])
         sums[:"#{kind}_runs"] += program[:run_cnt]
         sums[:"#{kind}_time"] += program[:run_time_ns] / 1e9
       end
@@ -57,8 +57,11 @@ module Bench
       end
     end
 
+    # The programs of probes are loaded late.
+    def kind_of(id) = (@kinds&.key?(id) ? @kinds : @kinds = kinds)[id]
+
     def kinds
-      @kinds ||= JSON.parse(Open3.capture2(E2E.which("bpftool"), "--json", "prog", "show").first).to_h do |program|
+      JSON.parse(Open3.capture2(E2E.which("bpftool"), "--json", "prog", "show").first).to_h do |program|
         [program["id"], ITERATORS.include?(program["name"]) ? :iterator : PROGRAM_KINDS[program["type"]]]
       end
     end

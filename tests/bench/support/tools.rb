@@ -4,7 +4,7 @@ module Bench
   # What a tool cost during a window, in seconds. `own` is its CPU time and `taken` what it took from others;
   # `rate` is the samples that it delivered a second. A block's value during the window is `observed`.
   Cost = Struct.new(:seconds, :target_cpu, :own, :taken, :bpf, :rate, :megabytes, :observed, :recording, :startup,
-                    keyword_init: true) do
+                    :cpu_before, keyword_init: true) do
     def whole = own + taken
 
     def samples = rate * seconds
@@ -15,7 +15,9 @@ module Bench
   module Tools
     PEERS = File.join(E2E::CACHE, "peers")
     RBSPY = File.join(PEERS, "rbspy/bin/rbspy")
-    SETTLING = 1
+
+    # Seconds that a tool runs before its window.
+    def settling = 1
 
     def no_tool(pids, &) = Cost.new(own: 0, taken: 0, rate: 0, **window(pids, &))
 
@@ -24,7 +26,7 @@ module Bench
       launched = Time.now
       cost = from = nil
       recording = record_while(*target(pids), "-F", frequency, *options, **how) do |profiler|
-        sleep SETTLING
+        sleep settling
         from = Time.now
         cost = our_cost(profiler, pids, frequency, &block)
       end
@@ -36,7 +38,7 @@ module Bench
     # Over one whole period, so that it includes a rotation.
     def our_agent(pids)
       agent = start_profiler("agent", *target(pids), "--dir", E2E.directory("agent"))
-      sleep SETTLING
+      sleep settling
       our_cost(agent, pids, 19) { sleep 10 }.tap { agent.stop }
     end
 
@@ -84,6 +86,7 @@ module Bench
       cost = Cost.new(**window(pids, &))
       used = Hash.new(0).update(meter.counters.to_h { |key, value| [key, value - before[key]] })
       cost.own = used[:cpu]
+      cost.cpu_before = before[:cpu]
       cost.bpf = used
       cost.taken = used.values_at(:timer_time, :probe_time, :tracepoint_time).sum +
                    (used[:timer_runs] * timer_cost(frequency)) + (used[:probe_runs] * probe_cost)
@@ -104,12 +107,12 @@ module Bench
     def peer(command, pids, &)
       tool = start(*command)
       launched = E2E.now
-      sleep SETTLING
+      sleep settling
       raise "it gave up: #{tool.describe}" unless tool.alive?
 
       meter = Meter.new(tool.pid)
       before = meter.cpu
-      cost = Cost.new(**window(pids, &), own: meter.cpu - before, megabytes: meter.megabytes)
+      cost = Cost.new(**window(pids, &), own: meter.cpu - before, cpu_before: before, megabytes: meter.megabytes)
       [cost, E2E.now - launched].tap { tool.stop }
     end
   end
