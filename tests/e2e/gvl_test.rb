@@ -40,6 +40,13 @@ class GvlTest < E2E::Test
     assert_within 0.1, recording.truth[:sleeper], stacks.with_run("Contention#doze", "Kernel#sleep").total / 1e6
   end
 
+  test_each "wait_of_a_new_thread_for_its_first_turn_counts", Rubies.named("debian-3.1", "conda-3.4") do |ruby|
+    recording = record_attached(start_workload("newcomers", ruby:), "--probes", "never", "--tick-rate", 499)
+    newcomers = recording.process[:threads].select { _1[:name] == "newcomer" }
+
+    assert_within 0.05, recording.truth, newcomers.sum { _1[:gvl_wait_s] }, "first waits"
+  end
+
   test_each "holder_that_blocks_in_c_gets_the_blame", Rubies.named("debian-3.1", "conda-3.4") do |ruby|
     assert_blame "Burn.block_locked", contention(ruby, "auto", hog: "block")
   end

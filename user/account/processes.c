@@ -210,6 +210,7 @@ void processes_free(struct account_process *process)
     map_release(&process->by_tid);
     map_release(&process->locks);
     map_release(&process->roles);
+    map_release(&process->newcomers);
     description_release(&process->description);
     free(process);
 }

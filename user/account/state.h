@@ -127,6 +127,7 @@ struct account_process {
 
     /* The tick that is being read. */
     struct map roles;
+    struct map newcomers; /* waiters that are no known thread yet: since when */
     bool is_in_tick;
     struct gc_reading tick_gc;
     int64_t last_tick;

@@ -72,6 +72,8 @@ int ticks_take_stack(struct account *account, struct account_process *process, c
     if (!thread->is_ticked) {
         /* A task of its own tells when it began. Else it began since we last looked. */
         int64_t began = thread->is_mn || thread->was_bare ? process->last_tick : (int64_t)record->value;
+        if (thread->is_mn && process->last_tick)
+            began = (began + (int64_t)record->header.time) / 2;
         thread->began = MAX(began, process->event.start);
     }
     thread->has_news = true;
@@ -113,12 +115,48 @@ static bool has_left(const struct account_process *process, const struct account
            (!ractor || ((ractor & TOLD_ALL_MEMBERS) && !(told(process, thread->address) & TOLD_MEMBER)));
 }
 
-static void take_news(struct account_thread *thread, int64_t since)
+/* Before Ruby 3.3 a new thread is tied to its task only once it has had the GVL. Until then it is just an address. */
+static void list_newcomers(struct account_process *process, int64_t since)
+{
+    struct map newcomers = {0};
+    map_each(entry, &process->roles) {
+        const struct account_thread *thread = map_get(&process->by_address, entry->key);
+        if ((entry->number & TOLD_ROLE) != ROLE_WAITS || (thread && thread->is_ticked))
+            continue;
+        const struct map_entry *known = map_find(&process->newcomers, entry->key);
+        struct map_entry *newcomer = map_insert(&newcomers, entry->key);
+        if (newcomer)
+            newcomer->number = known ? known->number : (uint64_t)MAX(process->last_tick, since);
+    }
+    map_release(&process->newcomers);
+    process->newcomers = newcomers;
+}
+
+/* Gives a thread, as it is first seen, the wait that came before it had any frame. */
+static void take_first_wait(struct account *account, struct account_process *process, struct account_thread *thread)
+{
+    static const struct stack_record no_frames = {.source = SOURCE_TICK};
+    const struct map_entry *newcomer = map_find(&process->newcomers, thread->address);
+    if (!newcomer || !account->recording.has_gvl || process->is_gvl_probed || thread->counted ||
+        stacks_intern(account, &no_frames, true, &thread->stacks[STACK_AT_TICK]) < 0)
+        return;
+
+    int64_t start = MAX((int64_t)newcomer->number, process->event.start);
+    thread->covered = thread->role_since = MIN(thread->covered, start);
+    thread->event.start = MIN(thread->event.start, thread->covered);
+    thread->state = THREAD_GVL_WAIT;
+    thread->role = ROLE_WAITS;
+    spans_advance(account, process, thread, process->last_tick);
+}
+
+static void take_news(struct account *account, struct account_process *process, struct account_thread *thread,
+                      int64_t since)
 {
     if (!thread->is_ticked) {
         thread->is_ticked = thread->is_stale = true;
         thread->covered = thread->is_mn || thread->was_bare ? MAX(thread->began, since) : thread->began;
         thread->event.start = MIN(thread->event.start, thread->covered);
+        take_first_wait(account, process, thread);
     }
     thread->seen = thread->seen_next;
     if (!(thread->seen & SEEN_ON_CPU))
@@ -144,11 +182,11 @@ void ticks_end(struct account *account, struct account_process *process, const s
         if (thread->event.end || !(thread->has_news || thread->is_ticked))
             continue;
         if (knows_locks && has_left(process, thread)) {
-            threads_end(account, process, thread, thread->covered);
+            threads_end(account, process, thread, (thread->covered + time) / 2);
             continue;
         }
         if (thread->has_news)
-            take_news(thread, since);
+            take_news(account, process, thread, since);
         if (knows_locks)
             thread->true_role = role_of(process, thread);
         thread->state = state_of(account, process, thread, thread->true_role);
@@ -156,6 +194,8 @@ void ticks_end(struct account *account, struct account_process *process, const s
         thread->has_news = false;
     }
     spans_advance_all(account, process, time, true);
+    if (knows_locks)
+        list_newcomers(process, since);
     process->last_tick = time;
     *(process->is_gvl_probed ? &process->probed_ticks : &process->sampled_ticks) += 1;
 }

@@ -22,7 +22,7 @@ class Lifetimes
 
   def live(number)
     4.times do
-      sleep 0.6 + (number % 10 * 0.02)
+      sleep 0.8 + (number % 10 * 0.02)
       Workload.spin(0.0002)
     end
   end
