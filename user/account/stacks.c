@@ -24,9 +24,9 @@ enum running stacks_running(const struct account_process *process, const struct 
 }
 
 /* The collector has no mode for a moment at either end of a cycle. That is nearly all the end of the sweep. */
-static struct frame *gc_frame(struct account *account, const struct stack_record *record)
+static struct frame *gc_frame(struct account *account, const struct account_process *process,
+                              const struct stack_record *record)
 {
-    const struct account_process *process = map_get(&account->processes, record->header.process);
     if (!account->recording.has_gc || stacks_running(process, record) != RUNNING_GC)
         return NULL;
     if ((record->gc.flags & RUBY_GC_MODE_MASK) == RUBY_GC_MARKING)
@@ -42,9 +42,9 @@ int stacks_intern(struct account *account, const struct stack_record *record, bo
     if (!ruby_only) {
         const struct account_process *process = map_get(&account->processes, record->header.process);
         input.changes = account->changes;
-        input.pid = process ? process->event.pid : 0;
+        input.pid = process->event.pid;
         input.time = (int64_t)record->header.time;
-        input.gc = gc_frame(account, record);
+        input.gc = gc_frame(account, process, record);
         input.code_map = account->recording.has_native ? map_get(&account->code_maps, record->code_map) : NULL;
         input.native = (const uint64_t *)record->words + record->ruby_count;
         input.native_count = input.code_map ? record->native_count : 0;

@@ -160,8 +160,7 @@ static bool child_needs_a_look(const struct inspector *inspector, const struct m
 {
     const struct map_entry *settled = map_find(&inspector->settled, event->parent);
     const struct programs *programs = inspector->session->programs;
-    enum session_scope scope = inspector->session->options.scope;
-    bool is_orphan = (scope == SCOPE_PIDS || scope == SCOPE_LAUNCH) && programs_follows(programs, event->pid) &&
+    bool is_orphan = scope_has_pids(&inspector->session->options) && programs_follows(programs, event->pid) &&
                      !programs_follows(programs, event->parent); /* whose mappings we passed over, since it had gone */
     return is_orphan || map_find(&inspector->candidates, event->parent) ||
            (settled && (int64_t)settled->number > event->time);
@@ -175,9 +174,8 @@ static bool mapping_needs_a_look(const struct inspector *inspector, const struct
         const struct code_map *map = publisher_code_map(&inspector->publisher, &process);
         return event->inode || !map || !code_map_covers(map, event->start, event->end);
     }
-    enum session_scope scope = inspector->session->options.scope;
     return event->inode && !target_files_is_other(&inspector->files, event->inode, event->name) &&
-           (scope == SCOPE_ALL || scope == SCOPE_CGROUP || programs_follows(programs, event->pid));
+           (!scope_has_pids(&inspector->session->options) || programs_follows(programs, event->pid));
 }
 
 static void consider_all(struct inspector *inspector, const struct pid_vec *pids)

@@ -10,14 +10,14 @@
 
 #define MAX_PASSES 8
 
-static bool has_pids(const struct session_options *options)
+bool scope_has_pids(const struct session_options *options)
 {
     return options->scope == SCOPE_PIDS || options->scope == SCOPE_LAUNCH;
 }
 
 int scope_settings(const struct session_options *options, struct settings *settings)
 {
-    settings->follows_pids = has_pids(options);
+    settings->follows_pids = scope_has_pids(options);
     settings->follows_children = !options->no_descendants;
     if (options->scope != SCOPE_CGROUP)
         return 0;
@@ -86,7 +86,7 @@ int scope_begin(const struct programs *programs, const struct session_options *o
     if (result < 0)
         features_explain_load(result);
     else
-        result = has_pids(options) ? follow_all(programs, options, pids, &threads) : process_list(pids);
+        result = scope_has_pids(options) ? follow_all(programs, options, pids, &threads) : process_list(pids);
     vec_release(&threads);
     return result;
 }
