@@ -29,7 +29,7 @@ static const struct option_spec dump_options[] = {
     {"format", 'f', "FORMAT", "how to print (default text)", OPTION_CHOICE, FIELD(format),
      .choices = (const char *const[]){[DUMP_TEXT] = "text", [DUMP_JSON] = "json", NULL}},
     {"frames", 0, "SET", "which frames to show (default woven)", OPTION_CHOICE, FIELD(output.view.frames),
-     .choices = (const char *const[]){[FRAMES_WOVEN] = "woven", [FRAMES_RUBY] = "ruby", [FRAMES_ALL] = "all", NULL}},
+     .choices = frame_sets},
     {0},
 };
 

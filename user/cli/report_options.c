@@ -4,11 +4,6 @@
 
 #include "base/log.h"
 
-static const char *metric_at(size_t index)
-{
-    return index < METRIC_COUNT ? metrics[index].name : NULL;
-}
-
 static const char *parse_by(const char *text, void *field)
 {
     static const char *const words[] = {[BY_PROCESS] = "process", [BY_THREAD] = "thread", [BY_CGROUP] = "cgroup"};
@@ -25,8 +20,6 @@ static const char *parse_by(const char *text, void *field)
     view->label_key = text + strlen("label:");
     return NULL;
 }
-
-static const char *const frame_sets[] = {[FRAMES_WOVEN] = "woven", [FRAMES_RUBY] = "ruby", [FRAMES_ALL] = "all", NULL};
 
 #define VIEW(field) .offset = offsetof(struct view_options, field)
 #define METRIC_OPTION                                                                                                  \

@@ -35,13 +35,6 @@ struct top {
 
 #define FIELD(name) .offset = offsetof(struct top_settings, name)
 
-static const char *metric_at(size_t index)
-{
-    return index < METRIC_COUNT ? metrics[index].name : NULL;
-}
-
-static const char *const frame_sets[] = {[FRAMES_WOVEN] = "woven", [FRAMES_RUBY] = "ruby", [FRAMES_ALL] = "all", NULL};
-
 static const struct option_spec top_options[] = {
     {"refresh", 0, "TIME", "how often to update (default 1s)", OPTION_TIME, FIELD(refresh)},
     {"window", 0, "TIME", "how far back the figures reach (default 5s)", OPTION_TIME, FIELD(window)},

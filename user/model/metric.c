@@ -20,3 +20,8 @@ int metric_by_name(const char *name)
     }
     return -ENOENT;
 }
+
+const char *metric_at(size_t index)
+{
+    return index < METRIC_COUNT ? metrics[index].name : NULL;
+}

@@ -25,3 +25,6 @@ extern const struct metric_info metrics[METRIC_COUNT];
 
 /* Returns the metric or -ENOENT. */
 int metric_by_name(const char *name);
+
+/* A metric's name, or NULL past the last. */
+const char *metric_at(size_t index);

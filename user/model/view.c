@@ -2,6 +2,8 @@
 
 #include "model/names.h"
 
+const char *const frame_sets[] = {[FRAMES_WOVEN] = "woven", [FRAMES_RUBY] = "ruby", [FRAMES_ALL] = "all", NULL};
+
 #define HIDDEN UINT32_MAX
 
 struct view_cache {

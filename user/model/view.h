@@ -13,6 +13,9 @@ enum frame_set {
     FRAMES_ALL,
 };
 
+/* Their names, then NULL. */
+extern const char *const frame_sets[];
+
 enum group_by {
     BY_NOTHING,
     BY_PROCESS,

@@ -42,7 +42,6 @@ static json_t *list_categories(void)
 
 static json_t *initial_state(const struct view_options *options)
 {
-    static const char *const frame_sets[] = {[FRAMES_WOVEN] = "woven", [FRAMES_RUBY] = "ruby", [FRAMES_ALL] = "all"};
     static const char *const groups[] = {[BY_NOTHING] = "",
                                          [BY_PROCESS] = "process",
                                          [BY_THREAD] = "thread",
