@@ -137,6 +137,7 @@ struct rw_semaphore___rt {
 
 struct mm_struct {
     struct rw_semaphore mmap_lock;
+    unsigned long arg_start;
 };
 
 struct signal_struct {

@@ -14,6 +14,9 @@ enum socket_step {
     STEP_ROUND_TRIP, /* the first read after a write, on a socket that the process opened. It has `peer` */
     STEP_REST,       /* the hooks have used up their budget in this process, and say nothing until `since` */
     STEP_SIGHT, /* a tick has looked at the thread. `socket` is the Rack env that it works on, or 0. It has `route` */
+    STEP_JOB_BEGIN, /* the thread may have fetched one. `since` is 1 if a child will run it */
+    STEP_JOB_NAME,  /* it has `route` */
+    STEP_JOB_END,   /* `since` is 1 if it was surely a job, named or not */
 };
 
 enum route_kind {
@@ -23,6 +26,7 @@ enum route_kind {
     ROUTE_ACTION,      /* the parts are the controller and the action */
     ROUTE_PATTERN,     /* the first part is the pattern, as the application wrote it */
     ROUTE_MULTIPLEXED, /* HTTP/2: reads and writes do not tell its requests apart */
+    ROUTE_JOB, /* the first part is its class */
 };
 
 struct route {

@@ -87,6 +87,7 @@ struct ruby_fiber_allocation {
 /* What every supported release shares. scripts/layouts/probe.c checks it against each one's headers. */
 enum {
     RUBY_TYPE_MASK = 0x1f,
+    RUBY_TYPE_OBJECT = 0x01,
     RUBY_TYPE_CLASS = 0x02,
     RUBY_TYPE_MODULE = 0x03,
     RUBY_TYPE_STRING = 0x05,

@@ -11,6 +11,7 @@
 #define RACK_MOST_WORDS 2048 /* of the VM stack */
 #define RACK_CHUNK_WORDS 64
 #define RACK_MOST_ENTRIES 256
+#define RACK_MOST_PAIRS 32
 #define RACK_KNOWN_KEYS 4096
 #define RACK_LONGEST_KEY 40
 
@@ -129,6 +130,20 @@ WALK_FUNCTION bool rack_try_env(struct rack_walk *walk, __u64 value)
     return scratch->env;
 }
 
+/* Sets `value` to a word of the VM stack. With `is_first`, nothing that was read before is used. */
+WALK_INLINE bool rack_stack_word(struct rack_walk *walk, __u64 word, bool is_first, __u64 *value)
+{
+    struct rack_scratch *scratch = walk->scratch;
+    __u64 address = scratch->stack + word * 8;
+    __u64 chunk = address & -sizeof(scratch->words); /* within one page, since the next may never have been touched */
+    if (ruby_is_out_of_time(&walk->reader) || ((is_first || chunk != scratch->chunk) &&
+                                               ruby_read(&walk->reader, scratch->words, sizeof(scratch->words), chunk)))
+        return false;
+    scratch->chunk = chunk;
+    *value = scratch->words[ruby_bounded(address / 8, RACK_CHUNK_WORDS)];
+    return true;
+}
+
 /*
  * Step 0 tries the word at which the env was last found. The others go down from the top of the stack, since a server's
  * loop may still hold the env before, and then up from there through what calls that have returned left behind.
@@ -138,13 +153,10 @@ WALK_FUNCTION long rack_word_step(__u32 index, void *context)
     struct rack_walk *walk = context;
     struct rack_scratch *scratch = walk->scratch;
     __u64 word = !index ? scratch->word : index <= scratch->live ? scratch->live - index : index - 1;
-    __u64 address = scratch->stack + word * 8;
-    __u64 chunk = address & -sizeof(scratch->words); /* within one page, since the next may never have been touched */
-    if (ruby_is_out_of_time(&walk->reader) || ((!index || chunk != scratch->chunk) &&
-                                               ruby_read(&walk->reader, scratch->words, sizeof(scratch->words), chunk)))
+    __u64 value;
+    if (!rack_stack_word(walk, word, !index, &value))
         return 1;
-    scratch->chunk = chunk;
-    if (!rack_try_env(walk, scratch->words[ruby_bounded(address / 8, RACK_CHUNK_WORDS)]))
+    if (!rack_try_env(walk, value))
         return 0;
     scratch->word = word;
     return 1;
@@ -162,13 +174,19 @@ WALK_INLINE bool rack_copy_part(struct rack_walk *walk, __u64 part, __u64 string
     return is_read;
 }
 
+/* The key and the value of one of the entries that rack_read_pairs has copied. */
+WALK_INLINE const __u64 *rack_pair(const struct rack_walk *walk, __u64 index)
+{
+    __u64 stride = walk->scratch->stride;
+    return &walk->scratch->entries[ruby_bounded(index * stride + stride - 2, 2ULL * RACK_MOST_ENTRIES)];
+}
+
 /* One of a route's parameters, whose keys are symbols. The others may come from the URL, and are not looked at. */
 WALK_FUNCTION long rack_parameter_step(__u32 index, void *context)
 {
     struct rack_walk *walk = context;
     struct ruby_object_scratch *object = walk->reader.object;
-    const __u64 *pair = &walk->scratch->entries[ruby_bounded(
-        (__u64)index * walk->scratch->stride + walk->scratch->stride - 2, 2ULL * RACK_MOST_ENTRIES)];
+    const __u64 *pair = rack_pair(walk, index);
     __u64 name = 0;
     if ((pair[0] & 0xff) == RUBY_STATIC_SYMBOL)
         name = ruby_id_name(&walk->reader, pair[0] >> 8) ? 0 : object->word;
@@ -182,17 +200,19 @@ WALK_FUNCTION long rack_parameter_step(__u32 index, void *context)
     return walk->route->lengths[0] && walk->route->lengths[1];
 }
 
-/* Returns how many it has copied into `entries`, each of `stride` words. */
-WALK_FUNCTION __u64 rack_read_parameters(struct rack_walk *walk)
+/* Copies the first entries of a Hash of any size into `entries`, each of `stride` words. Returns how many. */
+WALK_FUNCTION __u64 rack_read_pairs(struct rack_walk *walk, __u64 hash)
 {
     struct ruby_object_scratch *object = walk->reader.object;
     __u64 at = walk->reader.vm->layout.hash_table;
-    if (ruby_read_typed(&walk->reader, walk->scratch->values[RACK_PARAMETERS], RUBY_TYPE_MASK, RUBY_TYPE_HASH))
+    if (ruby_read_typed(&walk->reader, hash, RUBY_TYPE_MASK, RUBY_TYPE_HASH))
         return 0;
     walk->scratch->stride = object->slot[0] & RUBY_HASH_IS_LARGE ? 3 : 2;
-    if (object->slot[0] & RUBY_HASH_IS_LARGE)
-        return rack_read_entries(walk) % 32;
     __u64 count = (object->slot[0] >> 20 & 15) % 9;
+    if (object->slot[0] & RUBY_HASH_IS_LARGE) {
+        count = rack_read_entries(walk);
+        return count < RACK_MOST_PAIRS ? count : RACK_MOST_PAIRS;
+    }
     return ruby_read(&walk->reader, walk->scratch->entries, 128, at ? object->word + at + 8 : object->slot[2]) ? 0
                                                                                                                : count;
 }
@@ -208,7 +228,7 @@ WALK_INLINE void rack_read_route(struct rack_walk *walk)
         walk->reader.object->string_length == sizeof("HTTP/2") - 1) {
         route->kind = ROUTE_MULTIPLEXED;
     } else if (values[RACK_CONTROLLER]) {
-        walk_loop(rack_read_parameters(walk), rack_parameter_step, walk);
+        walk_loop(rack_read_pairs(walk, values[RACK_PARAMETERS]), rack_parameter_step, walk);
         route->kind = route->lengths[0] && route->lengths[1] ? ROUTE_ACTION : ROUTE_NO_ACTION;
     } else if (rack_copy_part(walk, 0, values[RACK_PATTERN])) {
         route->kind = ROUTE_PATTERN;

@@ -68,6 +68,27 @@ class DigestJob < ActiveJob::Base
   def perform = 300_000.times.sum { _1.to_s.size }
 end
 
+# Two that are too short for a sample, and use no socket.
+class QuickJob
+  include Sidekiq::Job
+
+  def perform = nil
+end
+
+# The second.
+class BriefJob < ActiveJob::Base
+  def perform = nil
+end
+
+# One that Sidekiq must put aside for a retry, which ends its thread.
+class FailingJob
+  include Sidekiq::Job
+
+  sidekiq_retry_in { 3600 }
+
+  def perform = raise("planted")
+end
+
 # A Resque job.
 class CleanupJob
   @queue = :cleanup
@@ -114,8 +135,8 @@ class PagesController < ActionController::API
   end
 
   def enqueue
-    ReportJob.perform_async
-    DigestJob.perform_later
+    [ReportJob, QuickJob, FailingJob].each(&:perform_async)
+    [DigestJob, BriefJob].each(&:perform_later)
     Resque.enqueue(CleanupJob)
     head :ok
   end

@@ -56,7 +56,7 @@ class RigTest < E2E::Test
                   recording.ruby_stacks(metric: "fiber-wait").with("PagesController#quote").total / 1e6
   end
 
-  def test_jobs_have_their_time_by_class
+  def test_jobs_are_counted_by_class
     _, address = start_server("puma")
     workers = %w[sidekiq resque].map { start_rig("work", _1) }
     wait_until("the workers") { workers.all? { File.read("/proc/#{_1.pid}/cmdline").match?(/\A(sidekiq|resque-)/) } }
@@ -67,9 +67,14 @@ class RigTest < E2E::Test
     end
     jobs = recording.summary[:endpoints].to_h { [_1[:name], _1] }
 
-    assert_equal %w[CleanupJob DigestJob ReportJob], jobs.keys.sort
-    assert_sampled 0.15, 30 * 0.2, jobs.dig("CleanupJob", :total_s), "Resque", grain: recording.tick_weight
+    note_figure "jobs", recording.report[/.*?(?=^  CPU by self)/m]
+
+    assert_equal %w[BriefJob CleanupJob DigestJob FailingJob QuickJob ReportJob].to_h { [_1, 30] },
+                 jobs.transform_values { _1[:count] }
+    assert_includes 0.2..0.4, jobs.dig("CleanupJob", :p50_s)
+    assert_operator jobs.dig("ReportJob", :p50_s), :>=, 0.03
     assert_equal "PostgreSQL", jobs.dig("ReportJob", :peers, 0, :service)
+    assert_operator jobs.dig("ReportJob", :peers, 0, :round_trips), :>=, 30
   end
 
   private

@@ -24,23 +24,34 @@ static void *keep_copy(struct intern *table, const void *bytes, size_t size)
     return copy;
 }
 
-int intern_bytes(struct intern *table, const void *bytes, size_t size, uint32_t *id)
+/* Values whose hashes collide take the keys that follow. For a new value it leaves the first free key in `key`. */
+static bool look_up(const struct intern *table, const void *bytes, size_t size, uint32_t *id, uint64_t *key)
 {
-    uint64_t key = hash_bytes(bytes, size);
     struct map_entry *entry;
-
-    /* Values whose hashes collide take the keys that follow. */
-    for (; (entry = map_find(&table->index, key)); key++) {
+    for (*key = hash_bytes(bytes, size); (entry = map_find(&table->index, *key)); ++*key) {
         const struct interned *known = &table->values.items[entry->number];
         if (known->size == size && (size == 0 || memcmp(known->bytes, bytes, size) == 0)) {
             *id = entry->number;
-            return 0;
+            return true;
         }
     }
+    return false;
+}
+
+bool intern_find(const struct intern *table, const void *bytes, size_t size, uint32_t *id)
+{
+    return look_up(table, bytes, size, id, &(uint64_t){0});
+}
+
+int intern_bytes(struct intern *table, const void *bytes, size_t size, uint32_t *id)
+{
+    uint64_t key;
+    if (look_up(table, bytes, size, id, &key))
+        return 0;
 
     TRY(vec_reserve(&table->values, table->values.count + 1));
     const void *copy = keep_copy(table, bytes, size);
-    entry = copy ? map_insert(&table->index, key) : NULL;
+    struct map_entry *entry = copy ? map_insert(&table->index, key) : NULL;
     if (!entry)
         return -ENOMEM;
     *id = entry->number = table->values.count;

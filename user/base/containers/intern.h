@@ -25,6 +25,9 @@ struct intern {
 /* Sets `id`. Returns 1 if the value is new, 0 if it was known, or -ENOMEM. */
 int intern_bytes(struct intern *table, const void *bytes, size_t size, uint32_t *id);
 
+/* Sets `id` if the value is known, and returns whether it is. */
+bool intern_find(const struct intern *table, const void *bytes, size_t size, uint32_t *id);
+
 static inline int intern_string(struct intern *table, const char *text, uint32_t *id)
 {
     return intern_bytes(table, text, strlen(text), id);

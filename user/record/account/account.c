@@ -156,11 +156,12 @@ static int take_of_process(struct account *account, struct dossier *dossier, con
 
 static size_t size_of_socket_record(const struct socket_record *record, size_t size)
 {
+    bool has_route = record->step == STEP_FIRST_WRITE || record->step == STEP_SIGHT || record->step == STEP_JOB_NAME;
     size_t up_to_name = offsetof(struct socket_record, peer.name);
     if (record->step == STEP_ROUND_TRIP)
         return size < up_to_name ? up_to_name : up_to_name + record->peer.length;
     return offsetof(struct socket_record, route) +
-           (record->step == STEP_FIRST_WRITE || record->step == STEP_SIGHT ? sizeof(record->route) : 0);
+           (has_route ? sizeof(record->route) : 0);
 }
 
 /* How long a record must be to hold all that it says it holds. */

@@ -37,7 +37,7 @@ static json_t *endpoint_json(const struct endpoint *endpoint, const struct profi
     return JSON_OBJECT_OF(
         {"name", json_text(endpoint->name)}, {"kind", json_text(endpoint->is_job ? "job" : "http")},
         {"count", json_figure(endpoint->count)},
-        {"seen", json_figure(endpoint->is_job ? FIGURE_UNKNOWN : (int64_t)endpoint->requests.count)},
+        {"seen", json_figure((int64_t)endpoint->requests.count ?: FIGURE_UNKNOWN)},
         {"total_s", json_seconds(endpoint->time.total)},
         {"p50_s", json_seconds(endpoint_percentile(endpoint, profile, 0.5))},
         {"p90_s", json_seconds(endpoint_percentile(endpoint, profile, 0.9))},

@@ -15,7 +15,7 @@ struct choice {
 
 static double trips_each(struct choice choice)
 {
-    return share_of(choice.peer->trips, (int64_t)choice.endpoint->requests.count);
+    return share_of(MAX(choice.peer->trips, 0), (int64_t)choice.endpoint->requests.count);
 }
 
 static int64_t each(int64_t sum, size_t count)
@@ -47,8 +47,8 @@ const char *find_many_round_trips(const struct subject *subject, struct strbuf *
         return NULL;
     size_t count = worst.endpoint->requests.count;
     strbuf_printf(
-        text, "%s makes %.0f round trips for each request to %s, which looks like an N+1. It waits %s for them, of %s.",
-        worst.endpoint->name, trips_each(worst), subject->profile->waits.items[worst.peer->wait].title,
+        text, "%s makes %.0f round trips for each %s to %s, which looks like an N+1. It waits %s for them, of %s.",
+        worst.endpoint->name, trips_each(worst), worst.endpoint->is_job ? "job" : "request", subject->profile->waits.items[worst.peer->wait].title,
         units_time(each(worst.peer->duration, count)).text, units_time(each(worst.endpoint->time.total, count)).text);
     size_t length = text->length;
     name_lines(text, subject, worst.endpoint, count, worst.peer->wait, " They come from ");
@@ -165,7 +165,7 @@ const char *find_queueing(const struct subject *subject, struct strbuf *text)
     vec_each(endpoint, &subject->endpoints) {
         queued += endpoint->is_job ? 0 : endpoint->time.parts[PART_QUEUE];
         total += endpoint->is_job ? 0 : endpoint->time.total;
-        count += endpoint->requests.count;
+        count += endpoint->is_job ? 0 : endpoint->requests.count;
     }
     if (queued < NS_PER_S || each(queued, count) < NOTICEABLE / 2 || share_of(queued, total) < LONG_QUEUE)
         return NULL;

@@ -328,7 +328,7 @@ static int add_gvl(struct loader *loader, const struct interval_event *given)
     return vec_push(&loader->profile->gvl_intervals, interval);
 }
 
-/* It counts whole, where it ends. It has no stack, and no label but its endpoint. */
+/* It counts whole, where it ends. It has no stack, and no label but its endpoint or job. */
 static int add_request(struct loader *loader, const struct interval_event *given)
 {
     const struct profile_filter *filter = &loader->filter.given;
@@ -357,10 +357,10 @@ static int add_interval(void *context, const struct interval_event *given)
     case INTERVAL_GVL_WAIT:
         return add_gvl(loader, given);
     case INTERVAL_REQUEST:
+    case INTERVAL_JOB:
         return add_request(loader, given);
     case INTERVAL_WAIT:
         return count_weight(loader, MAX(given->duration, given->count)) ?: number_resource(loader, given->resource, &wait) ?: request_loader_add_trips(&loader->requests, loader->profile, given, wait);
-    case INTERVAL_JOB:
     case INTERVAL_KINDS:
         break;
     }

@@ -24,16 +24,18 @@ int request_loader_add(struct request_loader *loader, struct profile *profile, c
                        uint32_t labels, bool is_kept)
 {
     int64_t came = interval->start - MIN(interval->earlier, interval->duration);
-    struct profile_request request = {profile_label(profile, labels, "endpoint") ?: ENDPOINT_WITHOUT_ROUTE,
+    const char *key = interval->kind == INTERVAL_JOB ? "job" : "endpoint";
+    struct profile_request request = {profile_label(profile, labels, key) ?: ENDPOINT_WITHOUT_ROUTE,
                                       came + interval->duration,
                                       interval->duration,
                                       MIN(interval->queued, interval->duration),
                                       interval->id,
                                       interval->thread,
-                                      .first_trips = profile->trips.count};
+                                      .first_trips = profile->trips.count,
+.is_job = interval->kind == INTERVAL_JOB};
     if (is_kept)
         TRY(vec_push(&profile->requests, request));
-    TRY(vec_push(&loader->known, (struct known_request){request.endpoint, came + request.queued, request.end,
+    TRY(vec_push(&loader->known, (struct known_request){{key, request.endpoint}, came + request.queued, request.end,
                                                         is_kept ? profile->requests.count : 0}));
     struct map_entry *entry = map_insert(&loader->by_id, interval->id);
     if (entry)
@@ -67,7 +69,7 @@ int request_loader_label(const struct request_loader *loader, struct stack_loade
     bool is_within = known && start >= known->taken - (duration ? SPAN_DRIFT : 0) &&
                      duration <= known->end - known->taken + SPAN_DRIFT;
     *request = is_within ? known->number : 0;
-    return is_within ? stack_loader_add_label(stacks, (struct label){"endpoint", known->endpoint}, labels) : 0;
+    return is_within ? stack_loader_add_label(stacks, known->label, labels) : 0;
 }
 
 void request_loader_release(struct request_loader *loader)

@@ -4,7 +4,7 @@
 #include "report/load/load_stacks.h"
 
 struct known_request {
-    const char *endpoint;
+    struct label label;
     int64_t taken, end;
     uint32_t number; /* 1 + its index in the profile; 0 if a filter has dropped it */
 };

@@ -95,11 +95,13 @@ struct profile_trips {
     int64_t duration;
 };
 
+/* Or a job. */
 struct profile_request {
     const char *endpoint;
     int64_t end, duration, queued; /* it may have begun before the profile */
     uint32_t id, thread;
     uint32_t first_trips, peer_count;
+    bool is_job;
 };
 
 /* See struct span_event. */

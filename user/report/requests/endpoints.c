@@ -27,6 +27,8 @@ static int add_peer(struct time_split *split, struct peer_sum more)
 static int add_request(struct time_split *split, const struct profile *profile, const struct profile_request *request)
 {
     split->total += request->duration;
+    split->is_counted = true;
+    split->has_trips |= request->peer_count > 0;
     split->parts[PART_QUEUE] += request->queued;
     for (size_t i = 0; i < request->peer_count; i++) {
         const struct profile_trips *trips = &profile->trips.items[request->first_trips + i];
@@ -35,8 +37,11 @@ static int add_request(struct time_split *split, const struct profile *profile, 
     return 0;
 }
 
-static struct time_split *job_of(const struct sorter *sorter, uint32_t thread, uint32_t labels)
+/* What ran in a job that was counted is that job's already. */
+static struct time_split *job_of(const struct sorter *sorter, uint32_t thread, uint32_t labels, uint32_t request)
 {
+    if (request && sorter->profile->requests.items[request - 1].is_job)
+        return NULL;
     return sorter->of_labels && (!sorter->threads || sorter->threads[thread]) ? sorter->of_labels[labels] : NULL;
 }
 
@@ -55,18 +60,18 @@ static int add_samples(const struct sorter *sorter)
 {
     const struct profile *profile = sorter->profile;
     vec_each(span, &profile->spans) {
-        struct time_split *job = job_of(sorter, span->thread, span->labels);
+        struct time_split *job = job_of(sorter, span->thread, span->labels, span->request);
         add_span(sorter->of_request[span->request], profile, span);
         add_span(job, profile, span);
-        if (job)
+        if (job && !job->is_counted)
             job->total += span->duration;
-        if (job && span->duration && profile->waits.items[span->wait].kind == WAIT_FOR_PEER)
+        if (job && !job->has_trips && span->duration && profile->waits.items[span->wait].kind == WAIT_FOR_PEER)
             TRY(add_peer(job, (struct peer_sum){span->wait, FIGURE_UNKNOWN, span->duration}));
     }
     for (size_t i = 0; !profile->has_metric[METRIC_WALL] && i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
         struct time_split *splits[] = {sorter->of_request[sample->request],
-                                       job_of(sorter, sample->thread, sample->labels)};
+                                       job_of(sorter, sample->thread, sample->labels, sample->request)};
         for (size_t j = 0; j < ARRAY_SIZE(splits); j++) {
             if (splits[j] && sample->metric == METRIC_CPU)
                 splits[j]->parts[PART_CPU] += sample->weight;
@@ -89,7 +94,7 @@ static void finish(struct time_split *split, const struct profile *profile, bool
         has[METRIC_WALL]};
     for (int part = 0; part < REQUEST_PARTS; part++)
         split->parts[part] = is_known[part] ? split->parts[part] : FIGURE_UNKNOWN;
-    split->total = is_job && !has[METRIC_WALL] ? FIGURE_UNKNOWN : split->total;
+    split->total = !split->is_counted && is_job && !has[METRIC_WALL] ? FIGURE_UNKNOWN : split->total;
     vec_sort(&split->peers, compare_peers);
 }
 
@@ -116,7 +121,7 @@ static int place(struct endpoints *endpoints, struct map *places, const char *na
     if (!entry)
         return -ENOMEM;
     if (!entry->number) {
-        TRY(vec_push(endpoints, (struct endpoint){name, is_job, .count = is_job ? FIGURE_UNKNOWN : 0}));
+        TRY(vec_push(endpoints, (struct endpoint){.name = name, is_job}));
         entry->number = endpoints->count;
     }
     *out = &endpoints->items[entry->number - 1];
@@ -145,7 +150,7 @@ static int gather(struct endpoints *endpoints, struct map *places, const struct 
             continue;
         bool has_missed = profile->losses[LOSS_SOCKET_EVENTS] ||
                           profile->processes.items[profile->threads.items[request->thread].process].has_missed_requests;
-        TRY(place(endpoints, places, request->endpoint, false, &endpoint));
+        TRY(place(endpoints, places, request->endpoint, request->is_job, &endpoint));
         TRY(vec_push(&endpoint->requests, request - profile->requests.items));
         TRY(add_request(&endpoint->time, profile, request));
         endpoint->count = figure_add(endpoint->count, has_missed ? FIGURE_UNKNOWN : 1);
@@ -181,8 +186,10 @@ int endpoints_build(struct endpoints *endpoints, const struct profile *profile, 
     struct map places = {0};
     *endpoints = (struct endpoints){0};
     int error = sorter.of_request && sorter.of_labels ? gather(endpoints, &places, &sorter) : -ENOMEM;
-    vec_each(endpoint, endpoints)
+    vec_each(endpoint, endpoints) {
         finish(&endpoint->time, profile, endpoint->is_job);
+        endpoint->count = endpoint->requests.count ? endpoint->count : FIGURE_UNKNOWN;
+    }
     vec_keep(endpoints, !row->is_job || row->time.total > 0 || row->time.parts[PART_CPU]);
     vec_sort(endpoints, compare_endpoints);
     map_release(&places);
@@ -208,9 +215,9 @@ int64_t endpoint_percentile(const struct endpoint *endpoint, const struct profil
 
 const char *endpoint_why_uncounted(const struct endpoint *endpoint)
 {
-    return endpoint->is_job ? "jobs are known from samples alone, which tell their time but not their number"
+    return !endpoint->requests.count ? "no worker of Sidekiq or Resque was seen to fetch and finish one, so it is known from samples alone"
            : endpoint->count == FIGURE_UNKNOWN
-               ? "some requests were not seen, as a note says; the other figures are of those that were"
+               ? "some were not seen, as a note says; the other figures are of those that were"
                : NULL;
 }
 

@@ -20,19 +20,20 @@ extern const char *const request_part_titles[REQUEST_PARTS];
 
 struct peer_sum {
     uint32_t wait;
-    int64_t trips, duration; /* a job's trips are FIGURE_UNKNOWN */
+    int64_t trips, duration; /* `trips` is FIGURE_UNKNOWN where only samples tell of the peer */
 };
 
 /* The time of some requests. Figures that the recording cannot give are FIGURE_UNKNOWN. */
 struct time_split {
     int64_t total, parts[REQUEST_PARTS];
     VEC(struct peer_sum) peers; /* the longest first */
+    bool is_counted, has_trips;
 };
 
 struct endpoint {
     const char *name;
     bool is_job;
-    int64_t count;          /* FIGURE_UNKNOWN for a job, and if requests were missed */
+    int64_t count;          /* FIGURE_UNKNOWN if some were missed, or only samples tell of it */
     struct id_vec requests; /* the indices of those that were seen, the slowest first */
     struct time_split time;
 };
@@ -46,7 +47,7 @@ struct endpoints {
 int endpoints_build(struct endpoints *endpoints, const struct profile *profile, const bool *threads);
 void endpoints_release(struct endpoints *endpoints);
 
-/* The time within which that share of its requests ended; FIGURE_UNKNOWN for a job. */
+/* The time within which that share of its requests ended; FIGURE_UNKNOWN if none was seen. */
 int64_t endpoint_percentile(const struct endpoint *endpoint, const struct profile *profile, double share);
 
 /* Why it has no count, or NULL. */

@@ -78,8 +78,11 @@ int write_requests_text(const struct profile *profile, const struct write_option
     struct page page = page_open(options, out);
     struct caveat_list caveats;
     int64_t count = (int64_t)profile->requests.count;
-    page_printf(&page, "%s %s in %s%s", units_exact(count).text,
-                plural(count, "request was seen", "requests were seen"), units_time(profile->duration).text,
+    bool has_jobs = false;
+    vec_each(request, &profile->requests)
+        has_jobs |= request->is_job;
+    page_printf(&page, "%s %s %s seen in %s%s", units_exact(count).text,
+                has_jobs ? plural(count, "job", "requests and jobs") : plural(count, "request", "requests"), plural(count, "was", "were"), units_time(profile->duration).text,
                 profile->is_filtered ? " (filtered)" : "");
     page_line(&page, STYLE_BOLD);
     if (options->slowest && count)

@@ -39,6 +39,8 @@ static int add_requests(struct latency *latency, const struct profile *profile, 
     vec_each(request, &profile->requests) {
         const struct process_event *process =
             &profile->processes.items[profile->threads.items[request->thread].process];
+        if (request->is_job)
+            continue;
         if (process->has_missed_requests || profile->losses[LOSS_SOCKET_EVENTS]) {
             latency->uncounted++;
             continue;

@@ -1,24 +1,9 @@
 #include "record/account/requests/requests.h"
 
-#include <string.h>
+#include "record/account/requests/jobs.h"
 
-#include "record/account/waits/subject.h"
-
-#define MOST_PEERS 32    /* of one request */
-#define MOST_NAMES 500   /* of one process */
-#define MOST_OPEN 32768  /* workers, and requests without an answer */
 #define SILENCE NS_PER_S /* after which an answer has ended */
 #define FORGETTING (600 * NS_PER_S)
-
-struct trips {
-    struct resource peer; /* it owns its name. The last of too many has no kind, and stands for the rest */
-    uint32_t count;
-    int64_t wait;
-};
-
-struct trips_vec {
-    VEC_OF(struct trips);
-};
 
 struct worker_state {
     uint32_t id;
@@ -27,115 +12,18 @@ struct worker_state {
     struct trips_vec trips;      /* since it got that id */
 };
 
-struct request {
-    int64_t came, heard;
-    bool is_answered;
-    struct interval_event interval;
-    const char *name;
-    struct trips_vec trips;
-};
-
-static void release_trips(struct trips_vec *trips)
-{
-    vec_each(peer, trips)
-        free((char *)peer->peer.name);
-    vec_release(trips);
-}
-
-static void free_request(struct request *request)
-{
-    if (request)
-        release_trips(&request->trips);
-    free(request);
-}
-
 static void free_worker(struct worker_state *worker)
 {
-    release_trips(&worker->trips);
+    trips_release(&worker->trips);
     free(worker);
-}
-
-/* A lag of one jiffy may be none at all. */
-static int64_t lag_of(const struct socket_record *record)
-{
-    static struct timespec jiffy;
-    if (!jiffy.tv_nsec)
-        clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
-    return record->lag > 1 && record->lag < INT32_MAX ? MIN(record->lag * jiffy.tv_nsec, FORGETTING) : 0;
-}
-
-static bool is_same_peer(const struct resource *one, const struct resource *other)
-{
-    return one->kind == other->kind && one->number == other->number && strcmp(one->name ?: "", other->name ?: "") == 0;
-}
-
-static int add_trip(struct trips_vec *trips, struct resource peer, uint32_t count, int64_t wait)
-{
-    size_t at = 0;
-    while (at < trips->count && !is_same_peer(&trips->items[at].peer, &peer) && trips->items[at].peer.kind)
-        at++;
-    if (at == trips->count) {
-        peer = trips->count < MOST_PEERS ? peer : (struct resource){0};
-        if (peer.name && !(peer.name = strdup(peer.name)))
-            return -ENOMEM;
-        if (vec_push(trips, (struct trips){.peer = peer}) < 0) {
-            free((char *)peer.name);
-            return -ENOMEM;
-        }
-    }
-    trips->items[at].count += count;
-    trips->items[at].wait += wait;
-    return 0;
-}
-
-/* The time from a write to the read has the wait for the GVL in it. The bytes lay in the socket meanwhile. */
-static int take_trip(struct worker_state *worker, const struct socket_record *record)
-{
-    struct strbuf name = {0};
-    struct resource peer = subject_describe(&record->peer, &name);
-    int64_t wait = (int64_t)MIN(record->header.time - MIN(record->since, record->header.time), (uint64_t)FORGETTING);
-    int result = name.failed ? -ENOMEM : peer.kind ? add_trip(&worker->trips, peer, 1, wait - lag_of(record)) : 0;
-    strbuf_release(&name);
-    return result;
-}
-
-static void store(struct books *books, struct account_process *process, struct request *request)
-{
-    struct account_thread *thread = NULL;
-    vec_each(other, &process->threads)
-        thread = (*other)->event.id == request->interval.thread ? *other : thread;
-    thread = thread ?: process_main_thread(books, process, request->heard);
-    if (!thread)
-        return;
-
-    struct interval_event interval = request->interval;
-    struct frame frame = {.name = request->name, .kind = FRAME_LABELS}, *frames = &frame;
-    store_intern_stack(books->writer, &frames, 1, &interval.labels);
-    interval.thread = thread_use(thread);
-    interval.start = MAX(request->came, books->recording.start);
-    interval.earlier = interval.start - request->came;
-    interval.duration = MAX(request->heard, interval.start) - request->came;
-    store_add_interval(books->writer, &interval);
-    vec_each(trips, &request->trips)
-        store_add_interval(books->writer, &(struct interval_event){
-                                              INTERVAL_WAIT, interval.thread, .start = interval.start,
-                                              .duration = MIN(MAX(trips->wait, 0), interval.duration),
-                                              .parent = interval.id, .count = trips->count, .resource = trips->peer});
 }
 
 static void finish(struct books *books, struct account_process *process, struct request_state *state, uint64_t socket)
 {
     struct request *request = map_remove(&state->requests, socket);
     if (request && request->is_answered)
-        store(books, process, request);
-    free_request(request);
-}
-
-static void note_miss(struct books *books, struct account_process *process, const char *text)
-{
-    process->is_stale |= !process->event.has_missed_requests;
-    process->event.has_missed_requests = true;
-    process_note(books, process, NOTE_REQUESTS, text);
+        request_store(books, process, request);
+    request_free(request);
 }
 
 /* Gives `to` what the worker was seen to do under its id from that time on, as far as no commit has stored it. */
@@ -151,7 +39,7 @@ static void hand_on(struct account_process *process, const struct worker_state *
 
 static void renew(struct books *books, struct worker_state *worker, int64_t time)
 {
-    release_trips(&worker->trips);
+    trips_release(&worker->trips);
     worker->id = ++books->request_count ?: ++books->request_count;
     worker->since = time;
     worker->reading = 0;
@@ -162,7 +50,7 @@ static int find_worker(struct books *books, struct request_state *state, const s
 {
     uint64_t key = record->fiber ?: record->thread;
     struct worker_state *worker = *out = map_get(&state->workers, key);
-    if (!worker && key && state->workers.count < MOST_OPEN) {
+    if (!worker && key && state->workers.count < REQUEST_MOST_OPEN) {
         if (!(worker = calloc(1, sizeof(*worker))) || map_put(&state->workers, key, worker) < 0) {
             free(worker);
             return -ENOMEM;
@@ -187,7 +75,7 @@ static void leave_answer(struct books *books, struct account_process *process, s
 /* `*out` stays NULL if too many are open. */
 static int open_request(struct request_state *state, uint64_t socket, int64_t time, struct request **out)
 {
-    if (state->requests.count >= MOST_OPEN)
+    if (state->requests.count >= REQUEST_MOST_OPEN)
         return 0;
     struct request *request = calloc(1, sizeof(*request));
     if (!request || map_put(&state->requests, socket, request) < 0) {
@@ -207,7 +95,7 @@ static int take_read(struct books *books, struct account_process *process, struc
     if (record->step == STEP_FIRST_READ) {
         finish(books, process, state, record->socket);
         request = NULL;
-        TRY(open_request(state, record->socket, time - lag_of(record), &request));
+        TRY(open_request(state, record->socket, time - request_lag(record), &request));
     }
     if (request && !request->is_answered)
         request->heard = time;
@@ -218,38 +106,10 @@ static int take_read(struct books *books, struct account_process *process, struc
     return 0;
 }
 
-static void add_encoded(struct strbuf *label, const char *bytes, size_t length)
-{
-    for (size_t i = 0; i < MIN(length, ROUTE_PART_LIMIT); i++)
-        strbuf_printf(label, strchr("%&=+", bytes[i]) || bytes[i] & 0x80 ? "%%%02X" : "%c", (unsigned char)bytes[i]);
-}
-
 static int name(struct request_state *state, struct request *request, const struct route *route)
 {
-    static const char *const fixed[ROUTE_MULTIPLEXED] = {[ROUTE_NONE] = ENDPOINT_WITHOUT_ROUTE,
-                                                         [ROUTE_UNKNOWN] = ENDPOINT_WITHOUT_ENV,
-                                                         [ROUTE_NO_ACTION] = ENDPOINT_WITHOUT_ACTION};
-    struct strbuf label = {0};
     state->has_routes |= route->kind > ROUTE_UNKNOWN;
-    strbuf_printf(&label, "endpoint=%s", fixed[route->kind] ?: "");
-    if (route->kind == ROUTE_ACTION || route->kind == ROUTE_PATTERN)
-        add_encoded(&label, route->parts[0], route->lengths[0]);
-    if (route->kind == ROUTE_ACTION) {
-        strbuf_add(&label, "#");
-        add_encoded(&label, route->parts[1], route->lengths[1]);
-    }
-
-    uint32_t id;
-    int result = label.failed ? -ENOMEM : 0;
-    request->name = "endpoint=" ENDPOINT_OVER_LIMIT;
-    if (result == 0 && intern_count(&state->names) < MOST_NAMES &&
-        (result = intern_string(&state->names, label.data, &id)) >= 0)
-        request->name = intern_value(&state->names, id);
-    for (id = 0; result == 0 && intern_count(&state->names) == MOST_NAMES && id < MOST_NAMES; id++)
-        request->name =
-            strcmp(intern_value(&state->names, id), label.data) == 0 ? intern_value(&state->names, id) : request->name;
-    strbuf_release(&label);
-    return MIN(result, 0);
+    return request_name(request, &state->names, route);
 }
 
 static int assign(struct books *books, struct account_process *process, struct request *request,
@@ -291,8 +151,8 @@ static int take_write(struct books *books, struct account_process *process, stru
     int64_t time = (int64_t)record->header.time;
     struct request *request = map_get(&state->requests, record->socket);
     if (record->step == STEP_FIRST_WRITE && record->route.kind >= ROUTE_MULTIPLEXED) {
-        note_miss(books, process, "It serves HTTP/2, whose requests cannot be told apart, and are not counted.");
-        free_request(map_remove(&state->requests, record->socket));
+        request_note_miss(books, process, "It serves HTTP/2, whose requests cannot be told apart, and are not counted.");
+        request_free(map_remove(&state->requests, record->socket));
         return 0;
     }
     if (!request || (!request->is_answered && (record->step != STEP_FIRST_WRITE || !worker)))
@@ -313,7 +173,7 @@ static int take_write(struct books *books, struct account_process *process, stru
     if (!worker || worker->answering != record->socket)
         return 0;
     vec_each(trips, &worker->trips)
-        TRY(add_trip(&request->trips, trips->peer, trips->count, trips->wait));
+        TRY(trips_add(&request->trips, trips->peer, trips->count, trips->wait));
     renew(books, worker, time);
     return 0;
 }
@@ -323,7 +183,8 @@ static void forget_all(struct request_state *state)
     map_each(entry, &state->workers)
         free_worker(entry->pointer);
     map_each(entry, &state->requests)
-        free_request(entry->pointer);
+        request_free(entry->pointer);
+    jobs_release(&state->jobs);
     map_release(&state->workers);
     map_release(&state->requests);
 }
@@ -331,9 +192,9 @@ static void forget_all(struct request_state *state)
 static void note_rest(struct books *books, struct account_process *process, const struct request_state *state)
 {
     if (intern_count(&state->names))
-        note_miss(books, process,
+        request_note_miss(books, process,
                   "It uses its sockets so often that watching them cost over 1.5% of its time. The hooks then rested, "
-                  "so its requests are only a sample, and have no count.");
+                  "so its requests and jobs are only a sample, and have no count.");
 }
 
 int requests_take(struct books *books, struct account_process *process, struct request_state *state,
@@ -349,11 +210,14 @@ int requests_take(struct books *books, struct account_process *process, struct r
         return 0;
     }
 
+    if (record->step >= STEP_JOB_BEGIN || (record->step == STEP_ROUND_TRIP && map_find(&state->jobs, record->thread)))
+        return jobs_take(books, process, &state->jobs, &state->names, record);
+
     TRY(find_worker(books, state, record, &worker));
     if (worker && record->step < STEP_ROUND_TRIP)
         leave_answer(books, process, state, worker, record->step >= STEP_FIRST_WRITE ? record->socket : 0);
     if (record->step == STEP_ROUND_TRIP)
-        TRY(worker ? take_trip(worker, record) : 0);
+        TRY(worker ? trips_take(&worker->trips, record) : 0);
     else if (record->step <= STEP_READ)
         TRY(take_read(books, process, state, worker, record));
     else if (record->step <= STEP_WRITE)
@@ -384,12 +248,13 @@ int requests_store(struct books *books, struct account_process *process, struct 
     ended.count = 0;
     map_each(entry, &state->workers) {
         if (result == 0 && time - ((const struct worker_state *)entry->pointer)->heard >
-                               (state->workers.count > MOST_OPEN / 2 ? SILENCE * 10 : FORGETTING))
+                               (state->workers.count > REQUEST_MOST_OPEN / 2 ? SILENCE * 10 : FORGETTING))
             result = vec_push(&ended, entry->key);
     }
     vec_each(key, &ended)
         free_worker(map_remove(&state->workers, *key));
     vec_release(&ended);
+    result = result ?: jobs_store(books, process, &state->jobs);
     const char *app = state->has_routes ? NULL : rack_app_name(&state->app);
     process->is_stale |= app != process->event.rack_app;
     process->event.rack_app = app;
@@ -402,7 +267,7 @@ uint32_t requests_current(const struct request_state *state, const struct stack_
 {
     const struct worker_state *worker =
         map_get(&state->workers, record->ec) ?: map_get(&state->workers, record->thread);
-    return worker ? worker->id : 0;
+    return jobs_current(&state->jobs, record) ?: worker ? worker->id : 0;
 }
 
 void requests_take_stack(struct books *books, struct request_state *state, const struct stack_record *record)
