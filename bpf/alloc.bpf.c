@@ -5,16 +5,15 @@
  * Code is as likely to cause a refill as its share of the pool's objects, but for one case: a strict loop on a small
  * heap meets the pages' first slots at the same few points after every collection. There spots take over.
  */
-#include "abi/watch.h"
-#include "probe.h"
+#include "alloc/objects.h"
+#include "alloc/survivors.h"
 
-#include <bpf/bpf_core_read.h>
-
-/* The budget of a process: a hit costs it 5 us, and may take 3.5% of the time; stacks may take 1.5%. */
+/* The budget of a process: a hit costs it 5 us, and may take 3.5% of the time; stacks 1.5%, and mallocs 1%. */
 #define TRAP_NS 5000
 #define HIT_BUDGET_NS (TRAP_NS * 1000 / 35)
 #define FREE_SLOT_BUDGET_NS 600
 #define STACK_BUDGET_DIVISOR 67
+#define MALLOC_BUDGET_DIVISOR 100
 #define MOST_OVERDRAFT_NS 1200000000 /* how far ahead of the clock hits may have spent their budget */
 #define DEAREST_STACK_NS 200000      /* the clock runs on while a hypervisor has taken the CPU away */
 
@@ -33,59 +32,6 @@ struct heap_page {
     __u64 slot; /* its first free one; from 3.4 its first */
 };
 
-struct pool_tally {
-    /* At the last refill that was seen. */
-    __u64 time, collections, page;
-    __u64 objects; /* the most that can be made from that page */
-    __u64 count;   /* Ruby's; where it has none for the pool, the objects of the last page seen to be taken away */
-
-    __u64 sampled;  /* Ruby's count at the last sample; 0 for not known */
-    __u64 owed;     /* estimated objects that no sample stands for yet */
-    __u64 fraction; /* of the gap, at which the next stack is taken */
-};
-
-struct tally {
-    __u64 hits_paid_until, stacks_paid_until;
-    __u32 breaks;
-    struct pool_tally pools[WATCH_POOLS];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, MAX_WATCHES);
-    __type(key, __u32);
-    __type(value, struct watch);
-} watches SEC(".maps");
-
-/* By process id. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MAX_WATCHED_PROCESSES);
-    __type(key, __u32);
-    __type(value, struct tally);
-} tallies SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct tally);
-} empty_tally SEC(".maps");
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct perf_event_attr___watch {
-    __u64 sig_data;
-};
-struct perf_event___watch {
-    struct perf_event_attr___watch attr;
-};
-struct bpf_perf_event_data_kern___watch {
-    struct perf_event___watch *event;
-};
-#pragma clang attribute pop
-
 struct hit {
     const struct process *process;
     struct watch *watch;
@@ -94,26 +40,9 @@ struct hit {
 
     /* What it stands for. */
     __u64 pool, estimate;
+    __u64 object; /* the address of the one that is being made, or 0 */
     __u32 spot, is_repeat;
 };
-
-static __always_inline __u64 smaller(__u64 a, __u64 b)
-{
-    return a < b ? a : b;
-}
-
-static __always_inline __u64 larger(__u64 a, __u64 b)
-{
-    return a > b ? a : b;
-}
-
-/* 0 if it cannot be read. */
-static __always_inline __u64 word_at(__u64 address)
-{
-    __u64 word;
-    bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-    return word;
-}
 
 static __always_inline __u64 room_of(__u64 pool)
 {
@@ -143,17 +72,6 @@ static __always_inline __u64 count_of(const struct hit *hit, __u64 pool)
     const struct ruby_vm *vm = &hit->process->vm;
     __u64 count = word_at(vm->objspace + vm->gc.allocated + pool * vm->gc.pool_stride);
     return vm->layout.cache_stride > 16 ? count + word_at(page_word_of(hit, pool) + 8) : count;
-}
-
-static __always_inline struct tally *find_tally(__u32 id)
-{
-    struct tally *tally = bpf_map_lookup_elem(&tallies, &id);
-    const struct tally *empty = element_of(&empty_tally, 0);
-    if (tally || !empty)
-        return tally;
-    if (bpf_map_update_elem(&tallies, &id, empty, BPF_NOEXIST))
-        count_loss(COUNTER_LOST_ALLOC_SAMPLES);
-    return bpf_map_lookup_elem(&tallies, &id);
 }
 
 static __always_inline __u64 after_hit(__u64 paid_until, __u64 now)
@@ -273,6 +191,7 @@ static __always_inline void weigh_refill(struct hit *hit, __u64 address)
     tally->time = hit->time;
     tally->collections = collections;
 
+    hit->object = word_at(page_address + vm->heap.page_free_list);
     hit->estimate = objects * hit->watch->scale[room_of(hit->pool)] / WATCH_UNIT;
     hit->watch->objects[room_of(hit->pool)] += hit->estimate;
     if (list_page(hit, page.slot, collections))
@@ -303,6 +222,7 @@ static __always_inline bool weigh_spot(struct hit *hit, __u64 address)
     if (word_at(page_word_of(hit, hit->pool)) != page)
         return false;
     watch->spot_hits[room_of(hit->pool)] += spot->pool == hit->pool; /* others reach only some of its slots */
+    hit->object = address;
     hit->spot = index + 1;
     hit->is_repeat = spot->was_hit;
     spot->was_hit = true;
@@ -343,6 +263,25 @@ static __always_inline __u64 value_of(const struct hit *hit)
     return value.word;
 }
 
+/* Returns by how much the count has risen. */
+static __always_inline __s64 read_mallocs(struct tally *tally, const struct ruby_vm *vm, __u64 now)
+{
+    __u64 before = tally->malloced;
+    tally->malloced = word_at(vm->objspace + vm->heap.malloc_count);
+    tally->malloced_at = now;
+    return (__s64)(tally->malloced - before);
+}
+
+static __always_inline void note_object(const struct hit *hit)
+{
+    struct tally *tally = hit->tally;
+    tally->object = (union sampled_object){.serial = tally->object.serial + 1,
+                                           .slot_size = SMALLEST_SLOT << room_of(hit->pool),
+                                           .are_mallocs_watched = hit->watch->mallocs_since != 0};
+    tally->object_address = hit->object;
+    tally->object_sweeps = sweeps_of(&hit->process->vm);
+}
+
 /* Global, so that the verifier goes through the walkers once, and not for each way through here. */
 __noinline __u64 weigh_hit(__u32 index, __u64 address)
 {
@@ -355,31 +294,73 @@ __noinline __u64 weigh_hit(__u32 index, __u64 address)
     if (is_refill)
         weigh_refill(&hit, address);
     __u64 value = is_refill || weigh_spot(&hit, address) ? value_of(&hit) : 0;
+    if (value)
+        note_object(&hit);
+    if (hit.tally->malloced_at < hit.watch->mallocs_since)
+        read_mallocs(hit.tally, &hit.process->vm, hit.time);
     hit.watch->cost += TRAP_NS + bpf_ktime_get_ns() - hit.time;
     return value;
 }
 
-/* A thread inherits a watchpoint and its attributes, but no cookie. So the watch's index is in a spare attribute. */
 SEC("perf_event")
 int on_refill(struct bpf_perf_event_data *context)
 {
-    const struct bpf_perf_event_data_kern___watch *data = (const void *)context;
-    __u32 index = BPF_CORE_READ(data, event, attr.sig_data);
+    __u32 index = watch_index_of(context);
+    describe_object(context->addr);
     __u64 value = weigh_hit(index, context->addr);
     const struct process *process = value ? process_of(bpf_get_current_task_btf()) : NULL;
-    if (!process)
+    struct tally *tally = process ? find_tally(process->id) : NULL;
+    struct watch *watch = element_of(&watches, index);
+    if (!tally || !watch)
         return 0;
 
     __u64 began = bpf_ktime_get_ns();
-    probe_send_stack(process, SOURCE_ALLOC, value, COUNTER_LOST_ALLOC_SAMPLES);
+    tally->object.is_followed = settings.follows_objects && follow_object(tally->object_address, tally->object.serial);
+    probe_send_stack(process, SOURCE_ALLOC, value, tally->object.word, COUNTER_LOST_ALLOC_SAMPLES);
     __u64 cost = bpf_ktime_get_ns() - began;
-    __u32 id = process->id;
-    struct tally *tally = bpf_map_lookup_elem(&tallies, &id);
-    struct watch *watch = element_of(&watches, index);
-    if (tally && watch) {
-        tally->stacks_paid_until =
-            larger(tally->stacks_paid_until, began) + smaller(cost, DEAREST_STACK_NS) * STACK_BUDGET_DIVISOR;
-        watch->cost += cost;
+    tally->stacks_paid_until =
+        larger(tally->stacks_paid_until, began) + smaller(cost, DEAREST_STACK_NS) * STACK_BUDGET_DIVISOR;
+    watch->cost += cost;
+    return 0;
+}
+
+/* Ruby counts the bytes that it gets from malloc. A sample of objects would miss the few that make that count leap. */
+SEC("perf_event")
+int on_malloc(struct bpf_perf_event_data *context)
+{
+    __u64 now = bpf_ktime_get_ns();
+    const struct process *process = process_of(bpf_get_current_task_btf());
+    struct tally *tally = process ? find_tally(process->id) : NULL;
+    struct watch *watch = element_of(&watches, watch_index_of(context));
+    if (!watch)
+        return 0;
+    if (tally) {
+        bool is_known = watch->mallocs_since && tally->malloced_at >= watch->mallocs_since;
+        __s64 bytes = read_mallocs(tally, &process->vm, now);
+        if (is_known && bytes >= LARGE_BUFFER && bytes < LARGEST_BUFFER)
+            probe_send_stack(process, SOURCE_LARGE_BUFFER, bytes, 0, COUNTER_LOST_ALLOC_SAMPLES);
     }
+    __u64 cost = TRAP_NS + smaller(bpf_ktime_get_ns() - now, DEAREST_STACK_NS);
+    watch->mallocs_paid_until = larger(watch->mallocs_paid_until, now) + cost * MALLOC_BUDGET_DIVISOR;
+    return 0;
+}
+
+/* On a word that Ruby zeroes between marking and sweeping, among other writes. */
+SEC("perf_event")
+int on_sweep(struct bpf_perf_event_data *context)
+{
+    if (word_at(context->addr))
+        return 0;
+    describe_object(context->addr);
+    judge_survivors();
+    return 0;
+}
+
+/* On the count of compactions, which rises while the slots that objects have left still say where they went. */
+SEC("perf_event")
+int on_compaction(struct bpf_perf_event_data *context)
+{
+    (void)context;
+    move_survivors();
     return 0;
 }

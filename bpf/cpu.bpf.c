@@ -58,9 +58,7 @@ int on_timer(struct bpf_perf_event_data *context)
     record->task_began = task->start_time;
     count_waiters(&walk);
     stack_add_native(&walk);
-    bool is_in_kernel = (long)PT_REGS_IP(&context->regs) < 0;
-    if (settings.kernel && is_in_kernel)
-        stack_took_kernel(record, bpf_get_stack(context, stack_kernel_room(record), KERNEL_MAX_FRAMES * 8, 0));
+    stack_add_kernel(record, context);
     stack_send(record, COUNTER_LOST_SAMPLES);
     return 0;
 }

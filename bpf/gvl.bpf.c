@@ -83,7 +83,7 @@ int on_gvl_switch(struct pt_regs *registers)
     __u64 *since = time ? bpf_map_lookup_elem(&ready_since, &waiter) : NULL;
     if (since && *since && time - *since >= LONG_WAIT_NS) {
         *since = 0;
-        probe_send_stack(process, SOURCE_GVL_WAIT, 0, COUNTER_LOST_PROBE_EVENTS);
+        probe_send_stack(process, SOURCE_GVL_WAIT, 0, 0, COUNTER_LOST_PROBE_EVENTS);
     }
     probe_leave(&hit, PROBE_SET_GVL, GVL_TRAP_NS);
     return 0;

@@ -9,6 +9,7 @@
 #include <bpf/bpf_tracing.h>
 
 #define TASK_IS_KERNEL_THREAD 0x00200000
+#define SIGKILL 9
 #define SIGCHLD 17
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -39,6 +40,7 @@ static __noinline void emit_task(enum record_kind kind, __u32 process, const str
 {
     struct task_record record = {header_for(kind, process), .pid = pid_of(task), .tid = tid_of(task)};
     read_totals(task, &record.totals);
+    record.was_oom_killed = BPF_CORE_READ(task, signal, oom_mm) && task->signal->group_exit_code == SIGKILL;
     if (kind != RECORD_THREAD_EXIT || emit(&record, sizeof(record))) /* a thread's exit is worth no wakeup */
         emit_lifecycle(&record, sizeof(record));
 }

@@ -86,7 +86,7 @@ static __always_inline void probe_leave(const struct probe_hit *hit, enum probe_
 }
 
 /* Sends the Ruby stack of the thread that hit the probe. */
-static __always_inline void probe_send_stack(const struct process *process, enum stack_source source, __u64 value,
+static __always_inline void probe_send_stack(const struct process *process, enum stack_source source, __u64 value, __u64 object,
                                              enum counter if_lost)
 {
     struct scratch *scratch = element_of(&scratches, bpf_get_smp_processor_id());
@@ -100,6 +100,7 @@ static __always_inline void probe_send_stack(const struct process *process, enum
             ruby_read_allocated(&walk.reader, &scratch->gc, &scratch->record.gc);
         stack_of_current(&walk, source);
         scratch->record.value = value;
+        scratch->record.object = object;
         stack_send(&scratch->record, if_lost);
     }
     scratch->is_taken = 0;

@@ -2,9 +2,11 @@
 /* The hooks on sockets, which run after each read and write on the host. In a Ruby process they find requests and jobs. */
 #include "hooks/jobs.h"
 #include "hooks/turns.h"
+#include "probe.h"
 
 #include <bpf/bpf_tracing.h>
 
+#define LOOKUP_TRAP_NS 1500
 #define PEEKS 2 /* MSG_PEEK */
 
 static __always_inline int after_read(__u32 index, __u64 socket, int size, int flags)
@@ -66,4 +68,20 @@ int on_unix_write(__u64 *arguments)
 {
     const struct socket *socket = (const struct socket *)arguments[0];
     return after_write(3, (__u64)BPF_CORE_READ(socket, sk), (int)arguments[3]);
+}
+
+SEC("uprobe")
+int on_constant_lookup(struct pt_regs *registers)
+{
+    struct probe_hit hit;
+    if (!probe_enter(&hit, registers) || !hit.state->is_on[PROBE_SET_JOBS])
+        return 0;
+    struct hook hook = {.process = (struct process *)hit.process, .scratch = element_of(&hook_scratches, HOOKS - 1)};
+    if (hook.scratch && !__sync_val_compare_and_swap(&hook.scratch->is_taken, 0, 1)) {
+        if (prepare(&hook, hit.time))
+            job_at_lookup(&hook);
+        hook.scratch->is_taken = 0;
+    }
+    probe_leave(&hit, PROBE_SET_JOBS, LOOKUP_TRAP_NS);
+    return 0;
 }

@@ -9,6 +9,8 @@
 #include "walk/ruby_gc.h"
 #include "walk/ruby_thread.h"
 
+#include <bpf/bpf_tracing.h>
+
 _Static_assert(sizeof(((struct stack_record *)0)->words) / 8 >= RUBY_MAX_FRAMES + NATIVE_MAX_FRAMES + KERNEL_MAX_FRAMES,
                "a record holds all");
 
@@ -122,6 +124,14 @@ static __always_inline __u64 *stack_kernel_room(struct stack_record *record)
 static __always_inline void stack_took_kernel(struct stack_record *record, long size)
 {
     record->kernel_count = size > 0 ? (__u64)size / 8 : 0;
+}
+
+/* Of the code that a perf event has interrupted. */
+static __always_inline void stack_add_kernel(struct stack_record *record, struct bpf_perf_event_data *context)
+{
+    bool is_in_kernel = (long)PT_REGS_IP(&context->regs) < 0;
+    if (settings.kernel && is_in_kernel)
+        stack_took_kernel(record, bpf_get_stack(context, stack_kernel_room(record), KERNEL_MAX_FRAMES * 8, 0));
 }
 
 /* Returns 0 if it went. */

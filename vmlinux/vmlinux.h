@@ -143,6 +143,8 @@ struct mm_struct {
 struct signal_struct {
     atomic_t live;
     __u64 sum_sched_runtime;
+    int group_exit_code;
+    struct mm_struct *oom_mm;
 };
 
 struct kernfs_node {

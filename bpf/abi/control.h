@@ -23,6 +23,7 @@ struct settings {
     bool native, kernel;
     bool ticks_read_stacks; /* else they read nothing but the kernel's totals */
     bool ticks_find_requests;
+    bool follows_objects;
 };
 
 /* A Ruby process, by pid. User space adds it; fork copies it; exec and exit remove it. */
@@ -56,6 +57,7 @@ enum counter {
     COUNTER_LOST_PROBE_EVENTS,
     COUNTER_LOST_ALLOC_SAMPLES,
     COUNTER_LOST_SOCKET_EVENTS,
+    COUNTER_LOST_FAULT_SAMPLES,
     COUNTER_LOST_LIFECYCLE, /* records of forks and exits */
     COUNTER_LOST_PROCESSES, /* past MAX_PROCESSES or MAX_FOLLOWED */
     COUNTERS,

@@ -22,6 +22,8 @@ enum record_kind {
     RECORD_WAIT,        /* follows the thread's stack; one for a Mutex comes again at each tick */
     RECORD_FIBERS,      /* ends a census, and follows its stacks */
     RECORD_SOCKET,
+    RECORD_OBJECT,
+    RECORD_SURVIVORS,
     RECORD_KINDS,
 };
 

@@ -17,7 +17,7 @@
 struct gc_reading {
     __u64 count, major, compactions;
     __u64 mark_time, sweep_time; /* CPU nanoseconds; all is in mark_time where Ruby keeps one total */
-    __u64 allocated;             /* 0 if it was not read */
+    __u64 allocated, freed;             /* objects; 0 if they were not read */
     __u64 ractor;                /* the one that is collecting now, if there are several */
     __u32 info;                  /* latest_gc_info */
     __u8 flags;
@@ -32,6 +32,8 @@ enum stack_source {
     SOURCE_GC_END,
     SOURCE_ALLOC,
     SOURCE_FIBER, /* one suspended fiber of its group */
+    SOURCE_LARGE_BUFFER, /* `value` is its bytes */
+    SOURCE_FAULT, /* `value` is the page faults that it stands for */
 };
 
 enum stack_record_flag {
@@ -50,7 +52,10 @@ struct stack_record {
     __u64 ractor;
     __u64 ec;    /* its execution context, which tells its fibers apart */
     __u64 value; /* SOURCE_TIMER: the nanoseconds that it stands for. SOURCE_ALLOC: objects. SOURCE_FIBER: its group */
-    __u64 task_began; /* SOURCE_TICK and SOURCE_TIMER */
+    union {
+__u64 task_began; /* SOURCE_TICK and SOURCE_TIMER */
+__u64 object; /* SOURCE_ALLOC: a union sampled_object */
+};
     struct gc_reading gc;
     __u32 tid;
     __u32 code_map;
@@ -104,6 +109,7 @@ struct gvl_record {
 enum probe_set {
     PROBE_SET_GVL,
     PROBE_SET_GC,
+    PROBE_SET_JOBS,
     PROBE_SETS,
 };
 
@@ -143,4 +149,5 @@ struct task_record {
     struct task_totals totals; /* at a tick, an exit or an exec */
     __u32 state;
     bool keeps_its_stack; /* it has not run since its last stack record */
+    __u8 was_oom_killed; /* RECORD_EXIT */
 };

@@ -35,7 +35,7 @@ struct ruby_layout {
 
     /* A class keeps its name in a field, or as a hidden instance variable in a table or under a shape. */
     __u16 class_path, class_attached, class_permanent, class_permanent_mask;
-    __u16 class_extension, class_table, class_variables;
+    __u16 class_extension, class_table, class_variables, class_super;
 };
 
 /* The same for the collector, whose structures are in no header. Offsets count from the objspace. */
@@ -45,6 +45,16 @@ struct ruby_gc_layout {
     __s16 mark_time, sweep_time;           /* mark_time is the total, where Ruby keeps no more */
     __u16 allocated, pool_stride;          /* the count of objects: one in all, or with a stride one for each pool */
     __u16 pools;                           /* sizes of object */
+};
+
+/* The same for the heap's pages and for the sizes of objects. It is all 0 before Ruby 3.1. */
+struct ruby_heap_layout {
+    __u32 page_size; /* and their alignment */
+    __u16 page_start, page_free_list, page_marks, page_bitmap; /* in struct heap_page; the last is a bitmap's size */
+    __u16 shared_flag;                                         /* of a String or an Array */
+    __u32 shared_root_flag;
+    __u16 malloc_count; /* in the objspace: bytes since the last collection */
+    __u16 sweep_word;   /* from the count of collections: a word that is zeroed as a sweep begins, if there is one pool */
 };
 
 enum ruby_slot_holds {
@@ -71,6 +81,7 @@ struct ruby_vm {
     struct ruby_slot slot;
     struct ruby_layout layout;
     struct ruby_gc_layout gc;
+    struct ruby_heap_layout heap;
     bool has_thread_names, has_gvl;
 };
 
@@ -90,17 +101,27 @@ enum {
     RUBY_TYPE_OBJECT = 0x01,
     RUBY_TYPE_CLASS = 0x02,
     RUBY_TYPE_MODULE = 0x03,
+    RUBY_TYPE_FLOAT = 0x04,
     RUBY_TYPE_STRING = 0x05,
+    RUBY_TYPE_REGEXP = 0x06,
     RUBY_TYPE_ARRAY = 0x07,
     RUBY_TYPE_HASH = 0x08,
+    RUBY_TYPE_STRUCT = 0x09,
+    RUBY_TYPE_BIGNUM = 0x0a,
+    RUBY_TYPE_FILE = 0x0b,
     RUBY_TYPE_DATA = 0x0c,
+    RUBY_TYPE_MATCH = 0x0d,
     RUBY_TYPE_SYMBOL = 0x14,
+    RUBY_TYPE_IMEMO = 0x1a,
+    RUBY_TYPE_ICLASS = 0x1c,
+    RUBY_TYPE_ZOMBIE = 0x1d,
     RUBY_TYPE_MOVED = 0x1e,
     RUBY_IMEMO_MASK = 0xf01f,
     RUBY_IMEMO_SVAR = 0x201a,
     RUBY_IMEMO_METHOD = 0x601a,
     RUBY_IMEMO_ISEQ = 0x701a,
     RUBY_STRING_ON_HEAP = 0x2000,
+    RUBY_STRING_IS_STATIC = 0x40000000,
     RUBY_ARRAY_EMBEDDED = 0x2000,
     RUBY_HASH_IS_LARGE = 0x8000,
     RUBY_STATIC_SYMBOL = 0x0c,
@@ -166,5 +187,6 @@ enum {
     RUBY_GC_SWEEPS_AT_ONCE = 0x04,
     RUBY_GC_RUNNING = 0x20, /* the mode stays set between the steps of a cycle; this does not */
     RUBY_GC_COMPACTING = 0x40,
+    RUBY_SMALLEST_SLOT = 40,
     RUBY_GC_MAJOR_REASONS = 0xff, /* in latest_gc_info */
 };

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "abi/types.h"
+#include "abi/header.h"
 
 #define MAX_WATCHES 256
 #define MAX_WATCHED_PROCESSES 2048
@@ -39,11 +39,13 @@ struct watch {
     __u32 drawn_pages;                /* spots are drawn from this many of `pages` */
     __u64 watched_since[WATCH_POOL_ROOM];
     __u64 spots_until;
+    __u64 mallocs_since; /* from when the count of bytes from malloc has been watched; 0 while it is not */
     struct spot spots[WATCHPOINTS];
 
     /* BPF writes these. */
     __u64 hits, cost; /* the second in nanoseconds */
     __u64 paid_until; /* the time by which the budget will cover all hits so far, in the process with the most */
+    __u64 mallocs_paid_until; /* the same for that watchpoint, which has a budget of its own */
     __u64 objects[WATCH_POOL_ROOM], spot_hits[WATCH_POOL_ROOM];
 
     /* The heap of one of the processes, while it is small. */
@@ -67,3 +69,45 @@ union allocation_value {
 
 #define MOST_ESTIMATED ((1ULL << 27) - 1)
 #define MOST_COUNTED ((1ULL << 30) - 1)
+
+/* A buffer of this size is seen as it is allocated, while the count of bytes from malloc is watched. */
+#define LARGE_BUFFER 65536
+
+/* The one object at whose making an allocation sample was taken. */
+union sampled_object {
+    __u64 word;
+    struct {
+        __u32 serial; /* in its process */
+        __u16 slot_size;
+        __u8 is_followed, are_mallocs_watched;
+    };
+};
+
+#define CLASS_NAME_LIMIT 128
+
+/* What that object turned out to be, a little later. */
+struct object_record {
+    struct record_header header;
+    __u64 bytes; /* outside its slot */
+    __u32 serial;
+    __u8 is_hidden, name_length;
+    char name[CLASS_NAME_LIMIT]; /* of its class, if that has one */
+};
+
+#define MAX_FOLLOWING_PROCESSES 128
+#define SURVIVORS_A_RECORD 64
+
+struct survivor {
+    __u32 serial, bytes;
+    __u16 halvings; /* it stands for 2 to this power of the sampled objects */
+    __u16 is_old;
+};
+
+/* The followed objects that a collection has kept. A minor one does not tell of those that were old already. */
+struct survivors_record {
+    struct record_header header;
+    __u32 last_serial; /* so far */
+    __u16 count;
+    __u8 is_whole, is_last; /* it tells of the old too; no more records follow for this collection */
+    struct survivor survivors[SURVIVORS_A_RECORD];
+};

@@ -11,7 +11,7 @@
 
 #define MAX_SOCKETS 16384
 #define STRANGER_SLOTS 4096
-#define HOOKS 4 /* one may preempt another, so each has a scratch of its own */
+#define HOOKS 5 /* one may preempt another, so each has a scratch of its own. The last is the probe of jobs */
 
 /* The hooks may take 1.5% of a process's time, and run ahead of that for a while. Past that they rest. */
 #define HOOK_BUDGET_DIVISOR 67
@@ -49,6 +49,7 @@ struct hook_scratch {
     struct rack_scratch rack;
     struct job_scratch job;
     struct socket_record record;
+    __u64 is_taken; /* the probe can be preempted by itself */
 };
 
 struct {
@@ -117,22 +118,25 @@ static __always_inline struct process *find_process(const struct task_struct *ta
     return NULL;
 }
 
-static __always_inline bool enter(struct hook *hook, __u32 index)
+/* The hook has its process and its scratch. */
+static __always_inline bool prepare(struct hook *hook, __u64 now)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (!(hook->process = find_process(task)))
-        return false;
-    __u64 now = bpf_ktime_get_ns();
-    if (now < hook->process->hooks.rests_until || !(hook->scratch = element_of(&hook_scratches, index)))
-        return false;
-
     struct hook_scratch *scratch = hook->scratch;
     scratch->record.header = (struct record_header){RECORD_SOCKET, hook->process->id, now};
-    hook->walk = (struct rack_walk){{task, &hook->process->vm, &scratch->object},
+    hook->walk = (struct rack_walk){{bpf_get_current_task_btf(), &hook->process->vm, &scratch->object},
                                     &scratch->rack,
                                     element_of(&rack_keys, 0),
                                     &scratch->record.route};
-    if (!hook->walk.known_keys || !(hook->state = state_of_socket(hook)))
+    return hook->walk.known_keys;
+}
+
+static __always_inline bool enter(struct hook *hook, __u32 index)
+{
+    if (!(hook->process = find_process(bpf_get_current_task_btf())))
+        return false;
+    __u64 now = bpf_ktime_get_ns();
+    if (now < hook->process->hooks.rests_until || !(hook->scratch = element_of(&hook_scratches, index)) ||
+        !prepare(hook, now) || !(hook->state = state_of_socket(hook)))
         return false;
     if (hook->state->since < hook->process->hooks.rests_until) /* turns went unseen */
         hook->state->turn = TURN_NONE;

@@ -25,7 +25,7 @@ WALK_FUNCTION int ruby_read_gc(const struct ruby_reader *reader, struct ruby_gc_
     __u64 objspace = reader->vm->objspace;
 
     gc->is_valid = false;
-    gc->allocated = gc->ractor = 0;
+    gc->allocated = gc->freed = gc->ractor = 0;
     if (!objspace || ruby_read(reader, &gc->flags, 1, objspace + layout->flags) ||
         ruby_read(reader, scratch->profile, RUBY_GC_BEFORE_COUNT + RUBY_GC_AFTER_COUNT,
                   objspace + layout->count - RUBY_GC_BEFORE_COUNT))
@@ -49,21 +49,22 @@ WALK_FUNCTION int ruby_read_gc(const struct ruby_reader *reader, struct ruby_gc_
     return 0;
 }
 
-/* Sets `allocated`: the objects made since the VM began. */
+/* Sets `allocated` and `freed`, which count from the VM's start. The second follows the first, or else the count. */
 WALK_FUNCTION int ruby_read_allocated(const struct ruby_reader *reader, struct ruby_gc_scratch *scratch,
                                       struct gc_reading *gc)
 {
     const struct ruby_gc_layout *layout = &reader->vm->gc;
     __u64 stride = layout->pool_stride;
-    __u64 size = ruby_bounded(stride * (RUBY_MAX_POOLS - 1) / 8, sizeof(scratch->pools) / 8) * 8 + 8;
+    __u64 size = ruby_bounded(stride * (RUBY_MAX_POOLS - 1) / 8 + 1, sizeof(scratch->pools) / 8) * 8 + 8;
 
     if (!gc->is_valid || !layout->allocated ||
         ruby_read(reader, scratch->pools, size, reader->vm->objspace + layout->allocated))
         return RUBY_UNREADABLE;
     gc->allocated = scratch->pools[0];
-    if (stride) {
-        for (__u64 pool = 1; pool < RUBY_MAX_POOLS; pool++)
-            gc->allocated += RUBY_WORD_AT(scratch->pools, pool * stride);
+    gc->freed = stride ? scratch->pools[1] : ruby_gc_counter(scratch, 8);
+    for (__u64 pool = 1; stride && pool < RUBY_MAX_POOLS; pool++) {
+        gc->allocated += RUBY_WORD_AT(scratch->pools, pool * stride);
+        gc->freed += RUBY_WORD_AT(scratch->pools, pool * stride + 8);
     }
     return 0;
 }

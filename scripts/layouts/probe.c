@@ -19,6 +19,11 @@
 typedef struct rb_iseq_constant_body body_t;
 
 FIELD(nil, RUBY_Qnil)
+#if RELEASE >= 400
+FIELD(class_super, sizeof(struct RClass) + offsetof(rb_classext_t, super))
+#else
+AT(class_super, struct RClass, super)
+#endif
 FIELD(last_operator_id, tLAST_OP_ID)
 FIELD(singleton_flag, FL_SINGLETON)
 FIELD(old_flags, RUBY_FL_PROMOTED)

@@ -13,7 +13,12 @@ typedef int confined_work(void *context, struct strbuf *reply);
 struct confined_budget {
     size_t memory; /* beyond what we have mapped; it bounds the reply too */
     int64_t cpu;   /* what a run uses is taken off. The kernel counts in whole seconds */
+    int files[2];  /* descriptors that it may read with pread, or 0 */
+    const char *progress; /* what it does, if it calls confined_progress */
 };
+
+/* For `work`: shows on a terminal how far it is. A child that has not called it for a minute is ended. */
+void confined_progress(uint64_t done, uint64_t total);
 
 /* Appends to `reply`. Returns what `work` did, -E2BIG if no time is left, -ECHILD if the child died, or fork's errno.
  */

@@ -46,7 +46,7 @@ int sandbox_unmap_shared(void)
     return result;
 }
 
-static int filter_calls(void)
+static int filter_calls(bool may_read)
 {
     struct sock_filter rules[] = {
         LOAD(arch),
@@ -63,6 +63,9 @@ static int filter_calls(void)
         ALLOW(sysinfo), /* qsort */
         ALLOW(write),
         ALLOW(exit_group),
+        BPF_JUMP(BPF_JMP | BPF_JA, may_read ? 0 : 4, 0, 0),
+        ALLOW(pread64),
+        ALLOW(setitimer),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ARRAY_SIZE(rules), rules});
@@ -74,7 +77,7 @@ static bool is_done_or_barred(int result)
     return result == 0 || errno == EPERM || errno == EINVAL;
 }
 
-int sandbox_enter(void)
+int sandbox_enter(bool may_read)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -82,6 +85,6 @@ int sandbox_enter(void)
     bool has_entered = is_done_or_barred(setgroups(0, NULL)) && is_done_or_barred(setresgid(NO_ONE, NO_ONE, NO_ONE)) &&
                        is_done_or_barred(setresuid(NO_ONE, NO_ONE, NO_ONE)) &&
                        syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-                       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && filter_calls() == 0;
+                       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && filter_calls(may_read) == 0;
     return has_entered ? 0 : -errno;
 }

@@ -128,3 +128,13 @@ char *strbuf_copy_utf8(const char *text)
     strbuf_add_utf8(&copy, text, strlen(text));
     return strbuf_detach(&copy);
 }
+
+void strbuf_add_label_value(struct strbuf *buffer, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (strchr("%&=+", bytes[i]) || bytes[i] & 0x80)
+            strbuf_printf(buffer, "%%%02X", (unsigned char)bytes[i]);
+        else
+            strbuf_add_char(buffer, bytes[i]);
+    }
+}

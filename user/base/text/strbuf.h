@@ -23,6 +23,9 @@ void strbuf_add_utf8(struct strbuf *buffer, const void *bytes, size_t size);
 /* The same for a terminal: control characters and those that reorder text are spelt out too. */
 void strbuf_add_printable(struct strbuf *buffer, const char *text);
 
+/* Adds bytes as one value of k=v&k=v, percent-encoded where they must be. */
+void strbuf_add_label_value(struct strbuf *buffer, const char *bytes, size_t size);
+
 /* Cuts the buffer to at most `length` bytes. */
 void strbuf_truncate(struct strbuf *buffer, size_t length);
 

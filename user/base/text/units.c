@@ -49,3 +49,15 @@ struct figure_text units_exact(int64_t count)
     }
     return result;
 }
+
+struct figure_text units_bytes(int64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    struct figure_text result;
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5 && unit < 4; unit++)
+        value /= 1000;
+    snprintf(result.text, sizeof(result.text), "%.*f %s", !unit || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2, value, units[unit]);
+    return result;
+}

@@ -10,6 +10,9 @@ struct figure_text {
 /* Nanoseconds as "850 us", "12.3 ms" or "1.50 s". */
 struct figure_text units_time(int64_t time);
 
+/* "812 B", "97.9 MB": in powers of 1,000. */
+struct figure_text units_bytes(int64_t bytes);
+
 /* "812", or "8.10 M". */
 struct figure_text units_count(int64_t count);
 

@@ -6,7 +6,7 @@
 
 const struct command *const commands[] = {
     &record_command, &report_command, &requests_command, &annotate_command, &diff_command,   &top_command,
-    &dump_command,   &serve_command,  &agent_command,    &doctor_command,   &attend_command, NULL,
+    &dump_command, &heap_command,   &serve_command,  &agent_command,    &doctor_command,   &attend_command, NULL,
 };
 
 const struct command *command_find(const char *name)

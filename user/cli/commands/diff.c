@@ -4,6 +4,8 @@
 #include "cli/commands/report.h"
 #include "cli/run/outputs.h"
 #include "report/html/html.h"
+#include "report/text/heap.h"
+#include "report/export/json_heap.h"
 #include "report/picture/svg.h"
 
 #define NOT_GIVEN (-1)
@@ -21,7 +23,7 @@ struct comparison {
     struct profile *profiles[2];
 };
 
-static const char *const diff_formats[] = {"text", "html", "svg", NULL};
+static const char *const diff_formats[] = {"text", "html", "svg", "json", NULL};
 
 static const struct option_spec diff_options[] = {
     {"format", 'f', "FORMAT", "what to write (text, or as the output's ending says)", OPTION_CHOICE,
@@ -44,7 +46,7 @@ static const struct format *choose_format(const void *context, const char *path)
         if (strcmp(format->name, diff_formats[i]) == 0)
             return format;
     }
-    log_error("cannot tell the format of %s from its ending\n  Give --format, or use one of: .txt .html .svg", path);
+    log_error("cannot tell the format of %s from its ending\n  Give --format, or use one of: .txt .html .svg .json", path);
     return NULL;
 }
 
@@ -76,8 +78,23 @@ static int write_diff(const struct diff *diff, const struct output *output)
     return error;
 }
 
+static int write_heaps(struct profile *const profiles[2], const struct output *output)
+{
+    write_function *write = output->format->write;
+    if (write == write_svg || !profiles[DIFF_BEFORE]->snapshots.count) {
+        log_error(write == write_svg ? "snapshots of heaps have no flame graph\n  Write text, JSON or HTML."
+                                     : "only the second file is a snapshot of a heap\n  Give two from `heap`, or two from `record`.");
+        return -EINVAL;
+    }
+    return (write == write_html ? write_heap_html : write == write_json ? write_heap_json : write_heap_text)(
+        profiles[DIFF_BEFORE], profiles[DIFF_AFTER], &output->options, output->file.stream);
+}
+
 static int write_output(const void *context, struct output *output)
 {
+    const struct comparison *comparison = context;
+    if (profile_is_of_heaps(comparison->profiles[DIFF_AFTER]))
+        return write_heaps(comparison->profiles, output);
     struct diff diff = {0};
     int error = compare(&diff, context, output->format->write == write_text) ?: write_diff(&diff, output);
     diff_release(&diff);
@@ -93,7 +110,7 @@ static int run_diff(void *argument, const struct invocation *call)
     int status = outputs_open(&outputs, &settings->outputs, &call->operands);
     for (int side = DIFF_BEFORE; side <= DIFF_AFTER && status == 0; side++) {
         status = report_load(&call->operands.items[side], 1, &settings->filter, &comparison.profiles[side]);
-        if (status == 0)
+        if (status == 0 && !(profile_is_of_heaps(comparison.profiles[side]) && (side == DIFF_BEFORE || profile_is_of_heaps(comparison.profiles[DIFF_BEFORE]))))
             status = format_require_metric(comparison.profiles[side], settings->view.metric);
     }
     status = outputs_finish(&outputs, status);

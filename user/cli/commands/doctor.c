@@ -21,48 +21,11 @@ static const struct option_spec doctor_options[] = {
 };
 
 /* Each may be given by any of its threads, and more than once. */
-static int list_named(const struct pid_vec *given, struct pid_vec *pids)
-{
-    vec_each(tid, given) {
-        pid_t pid = process_leader(*tid);
-        if (pid < 0) {
-            log_error(
-                "there is no process with pid %d\n  Check it with ps. In a container, give the pid as seen there.",
-                *tid);
-            return pid;
-        }
-
-        bool is_listed = false;
-        vec_each(listed, pids)
-            is_listed |= *listed == pid;
-        if (!is_listed)
-            TRY(vec_push(pids, pid));
-    }
-    return 0;
-}
-
-static int list_target(const struct profiling_settings *settings, struct pid_vec *pids, size_t *named)
-{
-    char *directory;
-
-    TRY(list_named(&settings->pids, pids));
-    *named = pids->count;
-    if (*named)
-        return process_add_descendants(pids);
-    if (!settings->cgroup && !settings->container)
-        return process_list(pids) == -ENOMEM ? -ENOMEM : 0; /* a missing /proc is one of the findings */
-
-    TRY(profiling_find_cgroup(settings, &directory));
-    int result = cgroup_list_processes(directory, pids);
-    free(directory);
-    return result;
-}
-
 static int check(const struct doctor_settings *settings, struct pid_vec *pids, struct checkup *checkup)
 {
     size_t named;
 
-    TRY(list_target(&settings->profiling, pids, &named));
+    TRY(profiling_list_pids(&settings->profiling, pids, &named));
     checkup_host(checkup, settings->profiling.unsafe_kernel);
     TRY(checkup_processes(checkup, pids, named));
     TRY((settings->format == DOCTOR_JSON ? checkup_print_json : checkup_print_text)(checkup, stdout));

@@ -1,5 +1,6 @@
 /* record: profile into a recording, export it, and print its summary. */
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,6 +14,7 @@
 struct record_settings {
     struct profiling_settings profiling;
     struct text_vec outputs;
+    int format; /* in the table, or -1 */
     bool quiet;
 };
 
@@ -21,6 +23,8 @@ static const struct option_spec record_options[] = {
      "write here (default pf2-TIME.pf2); may repeat. The ending gives the format: .pf2 for a recording, or .txt .json "
      ".folded .pb.gz .pprof .firefox.json .speedscope.json .svg .html .htm .dot .otlp",
      OPTION_LIST, .offset = offsetof(struct record_settings, outputs)},
+    {"format", 'f', "FORMAT", "write this to each output that is no .pf2, or else to standard output, which -o - also names", OPTION_CHOICE,
+ offsetof(struct record_settings, format), .choice_at = format_name_at},
     {"quiet", 'q', NULL, "no status line and no summary", OPTION_FLAG,
      .offset = offsetof(struct record_settings, quiet)},
     {0},
@@ -81,7 +85,7 @@ static void watch(struct profiling *run, bool quiet)
 static void tell_outputs(const struct record_outputs *outputs)
 {
     for (size_t i = 0; i < outputs->exports.count; i++)
-        if (outputs->exports.items[i].is_written)
+        if (outputs->exports.items[i].is_written && strcmp(outputs->exports.items[i].path, "-") != 0)
             log_info("wrote %s", outputs->exports.items[i].path);
     if (outputs->recording && !outputs->recording_error)
         log_info("wrote %s; for a flame graph: pf2-bpf report %s -o profile.html", outputs->recording,
@@ -91,7 +95,7 @@ static void tell_outputs(const struct record_outputs *outputs)
 static int present(struct record_outputs *outputs, const struct profiling *run, bool quiet)
 {
     struct write_options options = {0};
-    FILE *out = run->options.scope == SCOPE_LAUNCH ? stderr : stdout;
+    FILE *out = run->options.scope == SCOPE_LAUNCH || outputs->takes_stdout ? stderr : stdout;
     struct profile *profile;
 
     if (quiet && outputs->exports.count == 0)
@@ -139,7 +143,7 @@ static int run_record(void *parsed, const struct invocation *call)
     struct record_outputs outputs = {0};
     struct profiling run;
 
-    if (record_outputs_plan(&outputs, &settings->outputs) < 0) {
+    if (record_outputs_plan(&outputs, &settings->outputs, settings->format < 0 ? NULL : &formats[settings->format]) < 0) {
         record_outputs_release(&outputs);
         return EXIT_USAGE;
     }
@@ -163,5 +167,6 @@ const struct command record_command = {
     .groups = {PROFILING_GROUPS(struct record_settings, profiling), {"Output", record_options, 0}},
     .profiles = true,
     .settings_size = sizeof(struct record_settings),
+    .defaults = &(const struct record_settings){.format = -1},
     .run = run_record,
 };

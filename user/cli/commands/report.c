@@ -16,14 +16,9 @@ struct report {
     struct profile *profile;
 };
 
-static const char *format_at(size_t index)
-{
-    return formats[index].name;
-}
-
 static const struct option_spec report_options[] = {
     {"format", 'f', "FORMAT", "what to write (text, or as the output's ending says)", OPTION_CHOICE,
-     offsetof(struct report_settings, format), .choice_at = format_at},
+     offsetof(struct report_settings, format), .choice_at = format_name_at},
     {"output", 'o', "FILE", "where to write it (standard output); may repeat", OPTION_LIST,
      .offset = offsetof(struct report_settings, outputs)},
     {0},

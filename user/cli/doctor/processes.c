@@ -10,9 +10,6 @@
 #include "inspect/process/target.h"
 #include "record/capture/tasks.h"
 
-#define BOOT_TRIES 15
-#define BOOT_REST (20 * NS_PER_MS)
-
 struct examiner {
     struct checkup *checkup;
     struct target_files files;
@@ -21,27 +18,13 @@ struct examiner {
     struct target target; /* the process in hand */
 };
 
-static int inspect_once(struct examiner *examiner, pid_t pid)
+static int inspect(struct examiner *examiner, pid_t pid)
 {
     struct identity_vec *threads = &examiner->threads;
-
     if (!examiner->checkup->programs || tasks_identify(examiner->checkup->programs, pid, threads) < 0)
         threads->count = 0;
     target_release(&examiner->target);
-    return target_inspect(&examiner->files, pid, threads->items, threads->count, &examiner->target);
-}
-
-/* A VM that is booting does not validate for a moment. */
-static int inspect(struct examiner *examiner, pid_t pid)
-{
-    struct timespec rest = clock_timespec(BOOT_REST);
-    int result = inspect_once(examiner, pid);
-
-    for (int tries = 1; tries < BOOT_TRIES && (result == -EAGAIN || result == -EPROTO); tries++) {
-        nanosleep(&rest, NULL);
-        result = inspect_once(examiner, pid);
-    }
-    return result;
+    return target_inspect_patiently(&examiner->files, pid, threads->items, threads->count, &examiner->target);
 }
 
 /* Returns whether there is one. */

@@ -9,8 +9,12 @@ bool live_can_show(const struct profiling_settings *settings, enum metric metric
     bool is_gvl = metric == METRIC_GVL_WAIT || metric == METRIC_GVL_BLAME;
     const char *cure = NULL;
 
-    if (metric == METRIC_ALLOC && !settings->alloc)
+    if (metrics[metric].topic == NOTE_ALLOC && !settings->alloc && !settings->retained)
         cure = "Add --alloc";
+    else if (metrics[metric].topic == NOTE_RETAINED && !settings->retained)
+        cure = "Add --retained";
+    else if (metric == METRIC_FAULTS && !settings->faults)
+        cure = "Add --faults";
     else if (metric == METRIC_GC && settings->no_gc)
         cure = "Leave out --no-gc";
     else if (is_gvl && settings->no_gvl)

@@ -1,6 +1,7 @@
 #include "cli/run/outputs.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/system/same_file.h"
@@ -20,6 +21,14 @@ struct strbuf output_endings(void)
         for (size_t i = 0; i < ARRAY_SIZE(format->endings) && format->endings[i]; i++)
             strbuf_printf(&endings, " %s", format->endings[i]);
     return endings;
+}
+
+bool output_suits(const struct format *format, FILE *stream)
+{
+    if (!format->is_binary || !isatty(fileno(stream)))
+        return true;
+    log_error("%s is binary, and no use on a terminal\n  Write it to a file with -o.", format->name);
+    return false;
 }
 
 static bool would_destroy(const char *path, const struct text_vec *inputs)
@@ -46,10 +55,7 @@ static int open_output(struct outputs *outputs, const char *path, const struct t
     TRY(outfile_open(&output->file, path, 0666, OUTFILE_SAME_OWNER, OUTFILE_SAME_GROUP));
     outputs->opened.count++;
     write_options_fit(&output->options, output->file.stream);
-    if (!output->format->is_binary || !output->options.columns)
-        return 0;
-    log_error("%s is binary, and no use on a terminal\n  Write it to a file with -o.", output->format->name);
-    return EXIT_USAGE;
+    return output_suits(output->format, output->file.stream) ? 0 : EXIT_USAGE;
 }
 
 int outputs_open(struct outputs *outputs, const struct text_vec *paths, const struct text_vec *inputs)

@@ -38,3 +38,6 @@ const struct format *output_format_of(const char *path);
 
 /* Every format's endings, each after a space. The caller releases it. */
 struct strbuf output_endings(void);
+
+/* False, which it logs, for a binary format on a terminal. */
+bool output_suits(const struct format *format, FILE *stream);

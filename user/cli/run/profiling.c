@@ -76,6 +76,43 @@ int profiling_find_cgroup(const struct profiling_settings *settings, char **dire
     return result;
 }
 
+static int list_named(const struct pid_vec *given, struct pid_vec *pids)
+{
+    vec_each(tid, given) {
+        pid_t pid = process_leader(*tid);
+        if (pid < 0) {
+            log_error(
+                "there is no process with pid %d\n  Check it with ps. In a container, give the pid as seen there.",
+                *tid);
+            return pid;
+        }
+
+        bool is_listed = false;
+        vec_each(listed, pids)
+            is_listed |= *listed == pid;
+        if (!is_listed)
+            TRY(vec_push(pids, pid));
+    }
+    return 0;
+}
+
+int profiling_list_pids(const struct profiling_settings *settings, struct pid_vec *pids, size_t *named)
+{
+    char *directory;
+
+    TRY(list_named(&settings->pids, pids));
+    *named = pids->count;
+    if (*named)
+        return process_add_descendants(pids);
+    if (!settings->cgroup && !settings->container)
+        return process_list(pids) == -ENOMEM ? -ENOMEM : 0; /* `doctor` tells of a missing /proc */
+
+    TRY(profiling_find_cgroup(settings, &directory));
+    int result = cgroup_list_processes(directory, pids);
+    free(directory);
+    return result;
+}
+
 static int aim(struct profiling *run, const struct profiling_settings *settings, const struct invocation *call)
 {
     struct session_options *options = &run->options;
@@ -131,7 +168,9 @@ int profiling_prepare(struct profiling *run, const struct profiling_settings *se
                     .no_gc = settings->no_gc,
                     .no_requests = settings->no_requests,
                     .is_glance = settings->is_glance,
-                    .alloc = settings->alloc,
+                    .alloc = settings->alloc || settings->retained,
+.retained = settings->retained,
+.faults = settings->faults,
                     .unsafe_kernel = settings->unsafe_kernel},
         .user = user_invoking(),
         .duration = settings->duration,

@@ -27,7 +27,7 @@ struct profiling_settings {
     double frequency, interval_ms, tick_rate;
     enum session_mode mode;
     enum session_probes probes;
-    bool no_native, no_kernel, no_gvl, no_gc, no_requests, alloc, unsafe_kernel, is_glance;
+    bool no_native, no_kernel, no_gvl, no_gc, no_requests, alloc, retained, faults, unsafe_kernel, is_glance;
 
     int64_t duration;         /* 0 for no limit */
     double default_frequency; /* 0 for 99 Hz */
@@ -76,6 +76,9 @@ int profiling_check_target(const struct profiling_settings *settings, const stru
 
 /* The directory that --cgroup or --container means, for the caller to free. Logs the cause of a failure. */
 int profiling_find_cgroup(const struct profiling_settings *settings, char **directory);
+
+/* For a command that runs no session: the processes of its target now. The first `named` are those of -p. */
+int profiling_list_pids(const struct profiling_settings *settings, struct pid_vec *pids, size_t *named);
 
 /* Checks the options, blocks the signals that end a run, and forks the command, which is held until the start. */
 int profiling_prepare(struct profiling *run, const struct profiling_settings *settings, const struct invocation *call);

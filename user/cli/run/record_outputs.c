@@ -24,13 +24,13 @@ static int refuse_ending(const char *path)
     return -EINVAL;
 }
 
-int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths)
+int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths, const struct format *chosen)
 {
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        const struct format *format = format_by_path(path);
-
+        const struct format *format = parse_has_ending(path, RECORDING_ENDING) ? NULL : chosen ?: output_format_of(path);
         if (format) {
+            outputs->takes_stdout |= strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
             TRY(vec_push(&outputs->exports, (struct export_file){.path = path, .format = format}));
         } else if (!parse_has_ending(path, RECORDING_ENDING)) {
             return refuse_ending(path);
@@ -42,7 +42,10 @@ int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *p
             outputs->recording = path;
         }
     }
-    return 0;
+    if (!chosen || outputs->exports.count)
+        return 0;
+    outputs->takes_stdout = true;
+    return vec_push(&outputs->exports, (struct export_file){.path = "-", .format = chosen});
 }
 
 void default_name_take(char name[DEFAULT_NAME_SIZE], const char *ending)
@@ -79,11 +82,17 @@ static int close_export(struct export_file *export, int error)
     return error;
 }
 
+static int open_export(struct export_file *export, const struct user *owner)
+{
+    TRY(outfile_open(&export->file, export->path, EXPORT_MODE, owner->uid, owner->gid));
+    return output_suits(export->format, export->file.stream) ? 0 : -EINVAL;
+}
+
 int record_outputs_open(struct record_outputs *outputs, const struct user *owner)
 {
     vec_each(export, &outputs->exports)
-        TRY(outfile_open(&export->file, export->path, EXPORT_MODE, owner->uid, owner->gid));
-    if (!outputs->recording && outputs->exports.count == 0) {
+        TRY(open_export(export, owner));
+    if (!outputs->recording && outputs->exports.count == 0 && !outputs->needs_no_file) {
         default_name_take(outputs->default_name, RECORDING_ENDING);
         outputs->recording = outputs->default_name;
     }

@@ -28,12 +28,17 @@ struct record_outputs {
     struct store_writer *writer;
     struct store_reader *salvaged; /* what the recording held when its disk failed, if the rest is in memory */
     int recording_error;
+    bool needs_no_file; /* set it first: with no output, the recording then lives in memory */
+    bool takes_stdout;  /* an export does */
     VEC(struct export_file) exports;
     char default_name[DEFAULT_NAME_SIZE];
 };
 
-/* Tells the formats by their endings. Returns -EINVAL for bad usage. */
-int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths);
+/*
+ * Tells the formats by their endings, unless `format` is given. That is for all but a recording, or if there is nothing
+ * else, for standard output. Returns -EINVAL for bad usage.
+ */
+int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths, const struct format *format);
 
 /* Checks that each file could be written, and makes the writer. No existing file changes before its first commit. */
 int record_outputs_open(struct record_outputs *outputs, const struct user *owner);

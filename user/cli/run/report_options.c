@@ -12,8 +12,10 @@ static const char *parse_by(const char *text, void *field)
             return NULL;
         }
     }
+    if (parse_is_word(text, "class"))
+        text = "label:class";
     if (strncasecmp(text, "label:", strlen("label:")) != 0 || !text[strlen("label:")])
-        return "process, thread, cgroup, wait or label:KEY";
+        return "process, thread, cgroup, wait, class or label:KEY";
     view->by = BY_LABEL;
     view->label_key = text + strlen("label:");
     return NULL;
@@ -33,7 +35,7 @@ const struct option_spec view_options[] = {
      VIEW(frames), .choices = frame_sets},
     {"lines", 0, NULL, "keep call sites apart, as label (path:line)", OPTION_FLAG, VIEW(lines)},
     {"inverted", 0, NULL, "put callees first", OPTION_FLAG, VIEW(inverted)},
-    {"by", 0, "WHAT", "group by process, thread, cgroup, wait or label:KEY", OPTION_CUSTOM, .parse = parse_by},
+    {"by", 0, "WHAT", "group by process, thread, cgroup, wait, class or label:KEY", OPTION_CUSTOM, .parse = parse_by},
     {0},
 };
 
@@ -79,7 +81,7 @@ int report_load(const char *const *paths, size_t count, const struct filter_sett
         return EXIT_USAGE;
 
     TRY(profile_load_files(paths, count, &filter, out));
-    if ((*out)->is_filtered && !(*out)->samples.count && !(*out)->spans.count)
+    if ((*out)->is_filtered && !(*out)->samples.count && !(*out)->spans.count && !(*out)->snapshots.count)
         log_warn("nothing in the recording passes the filters");
     return 0;
 }

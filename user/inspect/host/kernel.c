@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "inspect/host/sysctl.h"
 
@@ -53,4 +54,12 @@ struct kernel kernel_running(void)
     struct kernel kernel = kernel_identify(&names, signature);
     kernel.max_stack = sysctl_read("perf_event_max_stack");
     return kernel;
+}
+
+struct host_identity host_identity_read(void)
+{
+    struct host_identity host = {0};
+    gethostname(host.name, sizeof(host.name) - 1);
+    sysctl_read_line("/proc/sys/kernel/random/boot_id", host.boot_id, sizeof(host.boot_id));
+    return host;
 }

@@ -25,3 +25,10 @@ struct kernel kernel_running(void);
 
 /* `signature` is the text of Ubuntu's /proc/version_signature, or "". It leaves `max_stack` 0. */
 struct kernel kernel_identify(const struct utsname *names, const char *signature);
+
+/* Either may be "". */
+struct host_identity {
+    char name[256], boot_id[64];
+};
+
+struct host_identity host_identity_read(void);

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/text/search.h"
 #include "base/containers/map.h"
 #include "base/system/stall.h"
 #include "base/text/mask.h"
@@ -176,4 +178,27 @@ int process_add_descendants(struct pid_vec *pids)
     map_release(&family);
     vec_release(&processes);
     return result;
+}
+
+bool process_read_size(pid_t pid, struct process_size *size)
+{
+    struct strbuf status = {0};
+    process_read_file(pid, "status", 1 << 20, &status); /* the list of groups before them can be long */
+    const char *rss = after(strbuf_text(&status), "\nVmRSS:"), *peak = after(strbuf_text(&status), "\nVmHWM:");
+    if (rss && peak)
+        *size = (struct process_size){strtoll(rss, NULL, 10) * 1024, strtoll(peak, NULL, 10) * 1024};
+    strbuf_release(&status);
+    return rss && peak;
+}
+
+uint64_t process_start_time(pid_t pid)
+{
+    struct strbuf stat = {0};
+    process_read_file(pid, "stat", 4096, &stat);
+    const char *field = strrchr(strbuf_text(&stat), ')');
+    for (int i = 0; field && i < 20; i++)
+        field = strchr(field + 1, ' ');
+    uint64_t ticks = field ? strtoull(field, NULL, 10) : 0;
+    strbuf_release(&stat);
+    return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }

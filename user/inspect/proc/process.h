@@ -1,6 +1,7 @@
 /* What /proc says of a process. Pids are those of our own pid namespace. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/containers/vec.h"
@@ -29,6 +30,17 @@ pid_t process_parse_parent(const char *stat);
 
 /* The same for a live process. */
 pid_t process_parent(pid_t pid);
+
+/* In bytes: now, and the most in its life. */
+struct process_size {
+    int64_t rss, peak;
+};
+
+/* False if it has no memory any more. It takes no lock of the process. */
+bool process_read_size(pid_t pid, struct process_size *size);
+
+/* The kernel's start time of a process, in nanoseconds and to a hundredth of a second, or 0. */
+uint64_t process_start_time(pid_t pid);
 
 /* The pid of the process that has this thread, or a negative errno. */
 pid_t process_leader(pid_t tid);

@@ -25,6 +25,7 @@ struct obstacle obstacle_to_probes(const struct ruby_vm *vm, const struct probe_
                                           "unstripped Ruby, 3.3 or later."},
         [PROBE_SET_GC] = {sites->no_gc, "Sampling gives the totals. For the stack of each collection, run an "
                                         "unstripped Ruby, or one built with --enable-dtrace."},
+        [PROBE_SET_JOBS] = {sites->no_jobs, "Jobs that use a socket are named without it."},
     };
     _Static_assert(ARRAY_SIZE(by_set) == PROBE_SETS, "each set of probes says why a build may lack it");
     return by_set[set];

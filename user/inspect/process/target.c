@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "base/system/stall.h"
+#include "base/clock.h"
 #include "base/text/search.h"
 
 #define MAX_REMEMBERED 32768
+#define BOOT_TRIES 15
+#define BOOT_REST (20 * NS_PER_MS)
 #define NAME_END 48
 
 /* Not the device, which perf and /proc tell differently on overlayfs; the name guards against an inode used again. */
@@ -160,6 +163,7 @@ static int inspect(struct target_files *files, const struct thread_identity *thr
 
     TRY(find_interpreter(files, target->reader, target, &search.bias));
     search.build = target->build;
+    target->bias = search.bias;
     search.is_musl = maps_file(&target->maps, "ld-musl-") ||
                      !(maps_file(&target->maps, "libc.so.6") || maps_file(&target->maps, "libc-2.") ||
                        maps_file(&target->maps, "ld-linux") || maps_file(&target->maps, "ld-2."));
@@ -182,6 +186,18 @@ int target_inspect(struct target_files *files, pid_t pid, const struct thread_id
              "a read of its memory or its files does not return: swap or a file system may have stalled\n"
              "  If it is Ruby, it will be profiled once they answer.");
     return -EAGAIN;
+}
+
+int target_inspect_patiently(struct target_files *files, pid_t pid, const struct thread_identity *threads, size_t thread_count, struct target *target)
+{
+    struct timespec rest = clock_timespec(BOOT_REST);
+    int result = target_inspect(files, pid, threads, thread_count, target);
+    for (int tries = 1; tries < BOOT_TRIES && (result == -EAGAIN || result == -EPROTO); tries++) {
+        nanosleep(&rest, NULL);
+        target_release(target);
+        result = target_inspect(files, pid, threads, thread_count, target);
+    }
+    return result;
 }
 
 void target_release(struct target *target)

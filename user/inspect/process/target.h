@@ -20,6 +20,7 @@ struct target {
     struct mapping_vec maps;
     const struct mapping *ruby; /* the interpreter's code, in `maps`; NULL if there is none */
     struct ruby_build build;
+    uint64_t bias; /* the process's addresses less the build's */
     struct ruby_vm vm;
     struct gc_reading gc;
     char refusal[256];  /* why a process that has Ruby cannot be profiled, and the cure */
@@ -39,4 +40,7 @@ struct target {
  */
 int target_inspect(struct target_files *files, pid_t pid, const struct thread_identity *threads, size_t thread_count,
                    struct target *target);
+/* The same, but it waits a moment for a VM that is booting. */
+int target_inspect_patiently(struct target_files *files, pid_t pid, const struct thread_identity *threads, size_t thread_count, struct target *target);
+
 void target_release(struct target *target);

@@ -29,6 +29,18 @@ static const struct {
     {4, 0, {28, 1048, PROFILE, .mark_time = 8, .sweep_time = 32, .allocated = 80, .pool_stride = 152, .pools = 5}},
 };
 
+/* By 100 * major + minor, from which each holds. */
+static const struct {
+    unsigned since;
+    struct ruby_heap_layout layout;
+} heap_rows[] = {
+    {0, {0}},
+    {301, {16384, 32, 40, 120, 56, 0x4000, 0x20000, .malloc_count = 8, .sweep_word = 648}},
+    {302, {65536, 32, 40, 272, 208, 0x4000, 0x1000000, .malloc_count = 8}},
+    {304, {65536, 40, 48, 280, 208, 0x1000, 0x1000000, .malloc_count = 8}},
+    {400, {65536, 40, 48, 280, 208, 0x1000, 0x1000000, .malloc_count = 0}},
+};
+
 /* Lower is likelier: the right platform, then the nearest release at or before this one. */
 static unsigned distance(const struct layout_row *row, struct ruby_version version, enum ruby_platform platform)
 {
@@ -64,6 +76,14 @@ const struct ruby_gc_layout *ruby_gc_layout_of(struct ruby_version version)
             return &gc_rows[i].layout;
     }
     return NULL;
+}
+
+struct ruby_heap_layout ruby_heap_layout_of(struct ruby_version version)
+{
+    size_t row = ARRAY_SIZE(heap_rows) - 1;
+    while (heap_rows[row].since > 100 * version.major + version.minor)
+        row--;
+    return heap_rows[row].layout;
 }
 
 void ruby_layout_range(struct ruby_version *oldest, struct ruby_version *newest)

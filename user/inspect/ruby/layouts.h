@@ -23,5 +23,7 @@ size_t ruby_layout_candidates(struct ruby_version version, enum ruby_platform pl
 /* NULL if the release is not known. */
 const struct ruby_gc_layout *ruby_gc_layout_of(struct ruby_version version);
 
+struct ruby_heap_layout ruby_heap_layout_of(struct ruby_version version);
+
 /* The oldest and the newest release in the table. */
 void ruby_layout_range(struct ruby_version *oldest, struct ruby_version *newest);

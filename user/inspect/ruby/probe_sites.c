@@ -96,5 +96,9 @@ int ruby_probe_sites(struct elf_file *file, const struct ruby_build *build, stru
         sites->no_gc = "this build has neither the collector's symbols nor USDT probes";
         sites->count = gvl_count;
     }
+
+    /* Extensions may call it, so a stripped build has it too. */
+    if (result != -ENOMEM && (result = add_entry(file, SITE_CONSTANT_LOOKUP, "rb_check_id_cstr", sites)) < 0)
+        sites->no_jobs = "this build lacks rb_check_id_cstr";
     return result == -ENOMEM ? result : 0;
 }

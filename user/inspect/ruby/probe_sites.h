@@ -9,6 +9,7 @@ enum site_kind {
     SITE_GVL_SWITCH,
     SITE_GC_BEGIN,
     SITE_GC_END,
+    SITE_CONSTANT_LOOKUP,
 };
 
 struct probe_site {
@@ -19,7 +20,7 @@ struct probe_site {
 struct probe_sites {
     VEC_OF(struct probe_site);
     /* Why there are none of a set, as the end of a sentence; NULL if there are. */
-    const char *no_gvl, *no_gc;
+    const char *no_gvl, *no_gc, *no_jobs;
 };
 
 /* Returns 0 or -ENOMEM. Release `sites` with vec_release. */

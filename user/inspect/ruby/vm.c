@@ -171,6 +171,7 @@ static void find_collector(struct ruby_live *live, const struct ruby_search *sea
         return;
 
     vm->gc = *known;
+    vm->heap = ruby_heap_layout_of(build->version);
     vm->gc.flags = build->gc_flags ?: known->flags;
     vm->gc.count = build->gc_count ?: known->count;
     if (vm->gc.flags != known->flags || (known->pool_stride && vm->gc.count != known->count))

@@ -84,6 +84,12 @@ static struct dossier *add_dossier(struct account *account, const struct record_
     return dossier;
 }
 
+static void store_level(struct account *account, struct dossier *dossier, int64_t time, bool is_final)
+{
+    levels_store(&account->books, &dossier->process, &dossier->levels, account->links.read_size, dossier->gc.live,
+                 dossier->process.event.end ?: time, is_final);
+}
+
 static int take_process(struct account *account, const struct process_message *message)
 {
     struct description description = message->description;
@@ -96,6 +102,7 @@ static int take_process(struct account *account, const struct process_message *m
     dossier->process.event.parent_pid = message->parent_pid;
     dossier->process.event.start_time = message->start_time;
     dossier->process.event.exec_count = message->exec_count;
+    store_level(account, dossier, MAX(message->found, (int64_t)message->header.time), false);
     return message->found ? dossier_start(&account->books, dossier, message) : 0;
 }
 
@@ -183,6 +190,8 @@ static size_t needed_size(const struct record_header *header, size_t size)
         [RECORD_WAIT] = offsetof(struct wait_record, subject.name),
         [RECORD_FIBERS] = offsetof(struct fibers_record, counts),
         [RECORD_SOCKET] = offsetof(struct socket_record, route),
+        [RECORD_OBJECT] = offsetof(struct object_record, name),
+        [RECORD_SURVIVORS] = offsetof(struct survivors_record, survivors),
         [MESSAGE_PROBES_ON] = sizeof(struct probes_record),
         [MESSAGE_PROCESS] = sizeof(struct process_message),
         [MESSAGE_CODE_MAP] = sizeof(struct code_map_message),
@@ -197,6 +206,10 @@ static size_t needed_size(const struct record_header *header, size_t size)
         return SIZE_MAX;
     if (header->kind == RECORD_SOCKET)
         return size_of_socket_record((const void *)header, size);
+    if (header->kind == RECORD_OBJECT)
+        return fixed[RECORD_OBJECT] + ((const struct object_record *)header)->name_length;
+    if (header->kind == RECORD_SURVIVORS)
+        return fixed[RECORD_SURVIVORS] + ((const struct survivors_record *)header)->count * sizeof(struct survivor);
     if (header->kind == RECORD_WAIT)
         return fixed[RECORD_WAIT] + ((const struct wait_record *)header)->subject.length;
     if (header->kind == RECORD_FIBERS)
@@ -269,6 +282,7 @@ static int gather(struct account *account, int64_t time, bool is_final)
         counted -= dossier->process.event.cpu;
         TRY(dossier_gather(&account->books, dossier, parent ? &parent->children : &account->orphans, time, is_final));
         counted += dossier->process.event.cpu;
+        store_level(account, dossier, time, is_final);
     }
     estimate_steal(account, counted);
     account->books.has_lost_samples = false;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "inspect/process/code_map.h"
+#include "record/account/memory/levels.h"
 #include "record/account/process/messages.h"
 #include "store/sqlite/writer.h"
 
@@ -25,6 +26,7 @@ struct account_links {
     /* Reads a description. False if the process has gone or is another program by now. May be NULL. */
     bool (*describe)(void *context, const struct process_event *process, struct description *description);
     void *context;
+    size_reader *read_size; /* may be NULL */
 };
 
 /* NULL when out of memory. */

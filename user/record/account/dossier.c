@@ -1,11 +1,15 @@
 #include "record/account/dossier.h"
 
+#include <string.h>
+
 #include "inspect/proc/process.h"
 #include "record/account/time/cpu_time.h"
 #include "record/account/time/wall_time.h"
 #include "record/account/waits/mutex.h"
 
 #define TEARDOWN_TIME (200 * NS_PER_MS) /* for which a process that has ended waits for its RECORD_TORN_DOWN */
+#define LARGEST_AMOUNT (1ULL << 40)
+#define LARGE_BUFFER_CLASS "[large buffer]"
 #define LONGEST_SAMPLE (60 * NS_PER_S)
 
 void dossier_free(struct dossier *dossier)
@@ -78,6 +82,25 @@ static int take_sample(struct books *books, struct dossier *dossier, struct task
     return vec_push(&process->observations, sample);
 }
 
+static int take_memory(struct books *books, struct dossier *dossier, struct account_thread *thread,
+                       const struct stack_record *record)
+{
+    struct known_stack stack;
+    TRY(record->source == SOURCE_FAULT ? books_stack(books, dossier->process.event.pid, &dossier->process.traits, record, &stack)
+                                       : books_ruby_stack(books, record, &stack));
+    struct sample_event sample = {SAMPLE_ALLOC, thread_use(thread), stack.id, stack.flags, (int64_t)record->header.time,
+                                  (int64_t)MIN(record->value, LARGEST_AMOUNT), .request = thread->request};
+    if (record->source == SOURCE_ALLOC)
+        return allocations_take(&dossier->allocations, &sample, record);
+    sample.kind = record->source == SOURCE_FAULT ? SAMPLE_FAULTS : SAMPLE_ALLOC_BYTES;
+    if (record->source == SOURCE_LARGE_BUFFER) {
+        sample.flags |= STACK_EXACT;
+        TRY(allocations_class(books->writer, LARGE_BUFFER_CLASS, strlen(LARGE_BUFFER_CLASS), &sample.labels));
+    }
+    store_add_sample(books->writer, &sample);
+    return 0;
+}
+
 static int take_stack(struct books *books, struct dossier *dossier, const struct stack_record *record)
 {
     struct account_process *process = &dossier->process;
@@ -101,18 +124,15 @@ static int take_stack(struct books *books, struct dossier *dossier, const struct
         return take_sample(books, dossier, task, thread, record);
     if (record->source == SOURCE_TICK)
         return ticks_take_stack(books, process, task, thread, record);
-    if (record->source != SOURCE_GVL_WAIT && record->source != SOURCE_ALLOC)
+    if (record->source == SOURCE_ALLOC || record->source == SOURCE_LARGE_BUFFER || record->source == SOURCE_FAULT)
+        return take_memory(books, dossier, thread, record);
+    if (record->source != SOURCE_GVL_WAIT)
         return 0;
 
     struct known_stack stack;
     TRY(books_ruby_stack(books, record, &stack));
-    if (record->source == SOURCE_GVL_WAIT) {
-        gvl_take_wait_stack(books, thread, stack, time);
-        return 0;
-    }
-    struct sample_event sample = {SAMPLE_ALLOC, thread_use(thread),     stack.id,       stack.flags,
-                                  time,         (int64_t)record->value, thread->request};
-    return allocations_take(&dossier->allocations, &sample, record);
+    gvl_take_wait_stack(books, thread, stack, time);
+    return 0;
 }
 
 static int end_tick(struct books *books, struct dossier *dossier, const struct tick_end_record *record)
@@ -139,6 +159,7 @@ static int take_exit(struct books *books, struct account_process *process, const
     }
     if (record->header.kind != RECORD_EXIT)
         return 0;
+    process->event.was_oom_killed = record->was_oom_killed;
     process_end(process, time);
     return ticks_close(books, process, process->event.end);
 }
@@ -156,8 +177,10 @@ static void take_probes(struct books *books, struct dossier *dossier, const stru
     bool is_on = record->header.kind == MESSAGE_PROBES_ON;
     if (record->set == PROBE_SET_GVL)
         gvl_set_probed(books, &dossier->process, &dossier->gvl, is_on, (int64_t)record->header.time);
-    else
+    else if (record->set == PROBE_SET_GC)
         dossier->gc.is_probed = is_on;
+    else if (is_on)
+        jobs_begin_probing(&dossier->requests.jobs, (int64_t)record->header.time);
 }
 
 int dossier_take(struct books *books, struct dossier *dossier, const struct record_header *header)
@@ -184,6 +207,10 @@ int dossier_take(struct books *books, struct dossier *dossier, const struct reco
         return fibers_take_census(books, process, &dossier->fibers, record);
     case RECORD_SOCKET:
         return requests_take(books, process, &dossier->requests, record);
+    case RECORD_OBJECT:
+        return allocations_describe(&dossier->allocations, books->writer, record);
+    case RECORD_SURVIVORS:
+        return survivors_take(&dossier->allocations.survivors, record);
     case RECORD_WAIT:
         return ticks_take_wait(books, process, record);
     case RECORD_TICK_BEGIN:
@@ -288,6 +315,8 @@ int dossier_store(struct books *books, struct dossier *dossier, int64_t time, bo
                                  allocations_flush(&dossier->allocations, books->writer, count)));
     }
 
+    if (books->recording.has_retained && is_final)
+        TRY(survivors_store(books, process, &dossier->allocations.survivors, time));
     event->allocated_objects = process->traits.has_allocated
                                    ? (int64_t)(MAX(gc->allocated, gc->allocated_before) - gc->allocated_before)
                                    : FIGURE_UNKNOWN;
@@ -303,6 +332,8 @@ void dossier_carry_over(struct books *books, struct dossier *dossier, const stru
 {
     process_carry_over(books, &dossier->process, from);
     fibers_carry_over(books, &dossier->fibers, from);
+    survivors_carry_over(books, &dossier->allocations.survivors, from);
+    levels_carry_over(books, &dossier->levels);
     gc_carry_over(&dossier->gc, books->recording.start);
     dossier->gvl = (struct gvl_state){.is_probed = dossier->gvl.is_probed};
 }

@@ -1,7 +1,8 @@
 /* All that the account keeps on one process, and the order in which its parts get each record and each commit. */
 #pragma once
 
-#include "record/account/allocations.h"
+#include "record/account/memory/allocations.h"
+#include "record/account/memory/levels.h"
 #include "record/account/gc.h"
 #include "record/account/requests/requests.h"
 #include "record/account/time/gvl.h"
@@ -17,6 +18,7 @@ struct dossier {
     struct fiber_state fibers;
     struct request_state requests;
     struct held_allocations allocations;
+    struct levels levels;
     int64_t describe_at;
 
     uint32_t parent;           /* the id of the process that it was forked from, or 0 */

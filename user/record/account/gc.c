@@ -78,7 +78,7 @@ static void charge_trigger(struct books *books, struct gc_state *gc)
     if (!cycle->thread)
         return;
     gc->owed =
-        (struct sample_event){SAMPLE_GC, cycle->thread, cycle->stack, 0, cycle->start, gc->owed.weight, cycle->request};
+        (struct sample_event){SAMPLE_GC, cycle->thread, cycle->stack, 0, cycle->start, gc->owed.weight, .request = cycle->request};
     if (gc->owed.weight)
         store_add_sample(books->writer, &gc->owed);
     gc->owed.weight = 0;
@@ -164,9 +164,15 @@ static bool is_plausible(const struct gc_state *gc, const struct gc_reading *rea
            (reading->mark_time | reading->sweep_time | reading->allocated) >> 62 == 0;
 }
 
+static int64_t live_of(const struct gc_reading *reading)
+{
+    bool is_known = reading->is_valid && reading->allocated > reading->freed && reading->allocated >> 62 == 0;
+    return is_known ? (int64_t)(reading->allocated - reading->freed) : FIGURE_UNKNOWN;
+}
+
 void gc_init(struct gc_state *gc, const struct gc_reading *reading, int64_t time)
 {
-    *gc = (struct gc_state){*reading, time, .allocated_before = reading->allocated, .allocated = reading->allocated};
+    *gc = (struct gc_state){*reading, time, .allocated_before = reading->allocated, .allocated = reading->allocated, live_of(reading)};
 }
 
 void gc_read(struct books *books, struct account_process *process, struct gc_state *gc,
@@ -178,6 +184,7 @@ void gc_read(struct books *books, struct account_process *process, struct gc_sta
     }
     if (!reading->is_valid || reading->count < gc->last.count || !is_plausible(gc, reading, time, process->born))
         return;
+    gc->live = reading->allocated ? live_of(reading) : gc->live;
     gc->allocated = MAX(gc->allocated, reading->allocated);
     if (!books->recording.has_gc)
         return;

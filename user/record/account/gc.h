@@ -11,6 +11,7 @@ struct gc_state {
     struct gc_reading last;
     int64_t last_time;
     uint64_t allocated_before, allocated;
+    int64_t live; /* objects, or FIGURE_UNKNOWN */
 
     struct gc_event cycle;
     bool is_open, is_one_pause;

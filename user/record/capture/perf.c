@@ -34,6 +34,18 @@ void perf_close(struct fd_vec *fds)
     vec_release(fds);
 }
 
+int perf_open_on_cpus(struct perf_event_attr *attributes, int program_fd, struct fd_vec *fds)
+{
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+        int result = perf_open(attributes, -1, cpu, fds);
+        if (result == 0 && ioctl(*vec_last(fds), PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+            result = -errno;
+        if (result < 0 && result != -ENODEV) /* offline */
+            return result;
+    }
+    return fds->count ? 0 : -ENODEV;
+}
+
 int perf_open_timers(int program_fd, int64_t period, struct fd_vec *fds)
 {
     struct perf_event_attr attributes = {
@@ -43,12 +55,6 @@ int perf_open_timers(int program_fd, int64_t period, struct fd_vec *fds)
         .disabled = 1,
         .exclude_idle = 1,
     };
-    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-        int result = perf_open(&attributes, -1, cpu, fds);
-        if (result == 0 && ioctl(*vec_last(fds), PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
-            result = -errno;
-        if (result < 0 && result != -ENODEV) /* offline */
-            return features_explain_perf(result);
-    }
-    return fds->count ? 0 : features_explain_perf(-ENODEV);
+    int result = perf_open_on_cpus(&attributes, program_fd, fds);
+    return result < 0 ? features_explain_perf(result) : 0;
 }

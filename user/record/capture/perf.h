@@ -13,6 +13,9 @@ struct fd_vec {
 /* Opens one event, for a thread or (with `tid` -1) for a CPU, and appends its descriptor. Logs nothing. */
 int perf_open(struct perf_event_attr *attributes, pid_t tid, int cpu, struct fd_vec *fds);
 
+/* The same on each CPU that is online, with a program to run. */
+int perf_open_on_cpus(struct perf_event_attr *attributes, int program_fd, struct fd_vec *fds);
+
 void perf_set_enabled(const struct fd_vec *fds, bool is_enabled);
 
 /* Each timer starts its present period afresh. */

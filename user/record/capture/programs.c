@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "abi/watch.h"
 #include "base/log.h"
 #include "record/checks/features.h"
 
@@ -68,6 +69,7 @@ static struct pf2_bpf *open_object(const struct settings *settings)
     bpf_map__set_max_entries(object->maps.records, settings->ring_size);
     bpf_map__set_max_entries(object->maps.scratches, settings->cpu_count + TICKERS);
     bpf_map__set_max_entries(object->maps.run_queues, settings->cpu_count);
+    bpf_map__set_max_entries(object->maps.object_lists, settings->follows_objects ? MAX_FOLLOWING_PROCESSES : 1);
     /* Each CPU may keep 128 entries of an LRU map to itself. */
     bpf_map__set_max_entries(object->maps.ready_since, LOCK_MAX_THREADS + 128 * settings->cpu_count);
     bpf_map__set_max_entries(object->maps.departures, MAX_DEPARTURES + 128 * settings->cpu_count);

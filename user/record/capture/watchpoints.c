@@ -56,4 +56,5 @@ void watchpoints_unmap(struct watch *watches)
 void watchpoints_forget(const struct programs *programs, uint32_t id)
 {
     bpf_map_delete_elem(bpf_object__find_map_fd_by_name(programs_object(programs), "tallies"), &id);
+    bpf_map_delete_elem(bpf_object__find_map_fd_by_name(programs_object(programs), "object_lists"), &id);
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "inspect/host/hazards.h"
+#include "inspect/process/obstacle.h"
 #include "record/sources/table.h"
 
 static void warn_of(const struct hazard_found *found)
@@ -44,6 +45,18 @@ static void mind_kernel_frames(const struct kernel *kernel, struct session_optio
                    "Kernel frames were left out, since they are unsafe on this kernel.");
 }
 
+static void mind_watchpoints(struct session_options *options, struct queue *notes)
+{
+    const char *cause = options->retained ? obstacle_to_watchpoints().cause : NULL;
+    if (options->retained && !cause && obstacle_to_spots().cause)
+        cause = "this CPU's watchpoints fire before the write, when the object is not yet known";
+    if (!cause)
+        return;
+    options->retained = false;
+    log_warn("--retained does not work here: %s\n  `pf2-bpf heap -d 30s` tells what grows, and needs none.", cause);
+    queue_put_note(notes, 0, NOTE_RETAINED, "Retained objects were not recorded: %s.", cause);
+}
+
 int precautions_take(struct session_options *options, struct queue *notes)
 {
     struct kernel kernel = kernel_running();
@@ -54,5 +67,6 @@ int precautions_take(struct session_options *options, struct queue *notes)
     warn_of(&found);
     mind_uprobes(&kernel, options, notes);
     mind_kernel_frames(&kernel, options, notes);
+    mind_watchpoints(options, notes);
     return 0;
 }

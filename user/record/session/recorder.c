@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/system/thread.h"
 #include "inspect/host/steal.h"
-#include "inspect/host/sysctl.h"
+#include "inspect/host/kernel.h"
 #include "record/account/account.h"
 #include "record/capture/tasks.h"
 
@@ -19,7 +19,7 @@ enum {
 
 struct recorder {
     struct session_state *state;
-    char host[65], boot_id[40];
+    struct host_identity host;
     struct account *account;
     pthread_t thread;
     bool is_running;
@@ -123,20 +123,22 @@ int recorder_start(struct session_state *state, struct store_writer *writer, str
     if (!recorder)
         return -ENOMEM;
     const struct session_options *options = &state->options;
-    gethostname(recorder->host, sizeof(recorder->host) - 1);
-    sysctl_read_line("/proc/sys/kernel/random/boot_id", recorder->boot_id, sizeof(recorder->boot_id));
+    recorder->host = host_identity_read();
     struct recording_event recording = {
         .start = state->start,
         .unix_start = clock_read(CLOCK_REALTIME) - (clock_now() - state->start),
         .period = options->period,
-        .host = recorder->host,
-        .boot_id = recorder->boot_id[0] ? recorder->boot_id : NULL,
+        .host = recorder->host.name,
+        .boot_id = recorder->host.boot_id[0] ? recorder->host.boot_id : NULL,
         .has_cpu = options->mode != MODE_WALL,
         .has_wall = options->mode != MODE_CPU,
         .has_gvl = options->mode != MODE_CPU && !options->no_gvl,
         .has_waits = options->mode != MODE_CPU,
         .has_gc = !options->no_gc,
         .has_alloc = options->alloc,
+        .has_alloc_bytes = options->alloc,
+        .has_retained = options->retained,
+        .has_faults = options->faults,
         .has_requests = state->has_hooks,
         .has_native = !options->no_native,
         .has_kernel = !options->no_kernel,
@@ -146,7 +148,7 @@ int recorder_start(struct session_state *state, struct store_writer *writer, str
     recorder->committed = state->start;
     recorder->steal = steal_read();
     sem_init(&recorder->is_done, 0, 0);
-    struct account_links links = {programs_names(state->programs), &recorder->changes, describe, state};
+    struct account_links links = {programs_names(state->programs), &recorder->changes, describe, state, process_read_size};
     recorder->account = account_new(&recording, &links, writer);
     if (!recorder->account)
         return -ENOMEM;

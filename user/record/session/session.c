@@ -57,6 +57,7 @@ static int start(struct session *session, const struct session_options *options,
         .kernel = !options->no_kernel,
         .ticks_read_stacks = options->mode != MODE_CPU,
         .ticks_find_requests = options->is_glance,
+        .follows_objects = options->retained,
     };
     TRY(scope_settings(options, &settings));
     TRY(sources_load(options, settings, &state->programs));
@@ -74,13 +75,14 @@ static int start(struct session *session, const struct session_options *options,
     TRY(pump_start(session->pump, &session->inspector_thread,
                    session->prober_thread.is_running ? &session->prober_thread : NULL));
     TRY(inspector_start(session->inspector, options));
-    if (options->probes == PROBES_ALWAYS || options->alloc)
+    if (options->probes == PROBES_ALWAYS || options->alloc || state->awaits_probes)
         worker_await(&session->prober_thread);
     return 0;
 }
 
 static int stop(struct session *session, bool commits)
 {
+    perf_close(&session->state.events);
     worker_stop(&session->inspector_thread);
     pump_stop(session->pump);
     worker_stop(&session->prober_thread);

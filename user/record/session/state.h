@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "record/capture/perf.h"
 #include "record/capture/programs.h"
 #include "record/session/changes.h"
 #include "record/session/queue.h"
@@ -15,6 +16,8 @@ struct session_state {
     struct programs *programs;
     struct queue queue; /* the recorder's inbox */
     struct change_log changes;
+    struct fd_vec events; /* that a source's `start` has opened */
+    _Atomic bool awaits_probes; /* a process needs some for figures that sampling cannot give */
     bool has_hooks; /* on sockets */
 
     /* As in struct session_status. */

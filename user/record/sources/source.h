@@ -10,7 +10,7 @@
 #include "record/session/state.h"
 #include "record/session/worker.h"
 
-#define SOURCE_PROGRAMS 2
+#define SOURCE_PROGRAMS 4
 
 struct source_uprobes {
     enum probe_set set;
@@ -21,6 +21,7 @@ struct source_uprobes {
     } sites[SOURCE_PROGRAMS + 1];
     const char *only_use; /* what sampling cannot make up for, to begin a note of `topic` with; or NULL */
     enum note_topic topic;
+    const char *command; /* they are only for processes that have this in theirs; NULL for all */
 };
 
 struct source {

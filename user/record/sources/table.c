@@ -1,9 +1,11 @@
 #include "record/sources/table.h"
 
-extern const struct source timer_source, tick_source, gc_source, gvl_source, watchpoint_source, socket_source;
+#include <string.h>
+
+extern const struct source timer_source, tick_source, gc_source, gvl_source, watchpoint_source, socket_source, job_source, fault_source;
 
 const struct source *const sources[MAX_SOURCES + 1] = {
-    &timer_source, &tick_source, &gc_source, &gvl_source, &watchpoint_source, &socket_source,
+    &timer_source, &tick_source, &gc_source, &gvl_source, &watchpoint_source, &socket_source, &job_source, &fault_source,
 };
 
 bool source_is_wanted(const struct source *source, const struct session_options *options)
@@ -17,6 +19,19 @@ bool sources_want_uprobes(const struct session_options *options)
     sources_each(source)
         is_wanted |= source->uprobes && source_is_wanted(source, options);
     return is_wanted;
+}
+
+bool sources_single_out(const struct session_options *options, const char *command)
+{
+    bool is_wanted = false;
+    sources_each(source)
+        is_wanted |= source->uprobes && source->uprobes->command && source_is_wanted(source, options) && source_suits(source, command);
+    return is_wanted;
+}
+
+bool source_suits(const struct source *source, const char *command)
+{
+    return !source->uprobes->command || strstr(command ?: "", source->uprobes->command);
 }
 
 static void list_programs(const struct session_options *options, bool of_probes, const char **names)

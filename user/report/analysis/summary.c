@@ -37,7 +37,7 @@ const char *summary_why_unknown(const struct profile *profile, uint32_t process,
 {
     const char *note = profile_note(profile, process, metrics[metric].topic);
     if (profile->has_metric[metric])
-        return note ?: "it could not be read from this process";
+        return note ?: (metrics[metric].is_level ? profile_note(profile, process, NOTE_ALLOC) : NULL) ?: "it could not be read from this process";
     return note && !metrics[metric].is_opt_in ? note : metrics[metric].if_absent;
 }
 
@@ -249,6 +249,16 @@ static int add_gc_cycles(struct summary *summary, const struct profile *profile)
     return 0;
 }
 
+static void add_levels(struct summary *summary, const struct profile *profile)
+{
+    vec_each(process, &profile->processes)
+        sizes_begin(&summary->processes[process->id].sizes);
+    vec_each(level, &profile->levels)
+        sizes_add(&summary->processes[level->process].sizes, profile, level);
+    vec_each(process, &profile->processes)
+        sizes_end(&summary->processes[process->id].sizes, profile, process);
+}
+
 /* How long it ran, or was blocked in its work. */
 static int64_t busy_time(const struct thread_summary *thread)
 {
@@ -316,7 +326,11 @@ static void mark_unknown(struct summary *summary, const struct profile *profile)
         if (!profile_measured(profile, event, METRIC_GVL_WAIT))
             process->gvl_held = FIGURE_UNKNOWN;
         if (!process->alloc_samples && profile_note(profile, event->id, NOTE_ALLOC)) /* which says why */
-            process->total[METRIC_ALLOC] = FIGURE_UNKNOWN;
+            process->total[METRIC_ALLOC] = process->total[METRIC_ALLOC_BYTES] = FIGURE_UNKNOWN;
+        if (process->total[METRIC_ALLOC] == FIGURE_UNKNOWN || (!process->total[METRIC_RETAINED] && profile_note(profile, event->id, NOTE_RETAINED)))
+            process->total[METRIC_RETAINED] = process->total[METRIC_RETAINED_BYTES] = FIGURE_UNKNOWN;
+        if (profile_note(profile, event->id, NOTE_FAULTS))
+            process->total[METRIC_FAULTS] = FIGURE_UNKNOWN;
         process->is_unread = event->is_estimated && !event->gvl_method && !event->gc_method;
         struct gc_summary *gc = &process->gc;
         gc->is_known = profile_measured(profile, event, METRIC_GC);
@@ -354,6 +368,7 @@ int summary_build(struct summary *summary, const struct profile *profile)
     TRY(add_samples(summary, profile));
     TRY(add_spans(summary, profile));
     TRY(add_gc_cycles(summary, profile));
+    add_levels(summary, profile);
     TRY(find_idle_threads(summary, profile));
     mark_unknown(summary, profile);
     return 0;
@@ -405,6 +420,7 @@ static int merge_process(struct process_summary *sum, const struct process_summa
     sum->working_threads += part->working_threads;
     sum->idle_threads += part->idle_threads;
     cpu_split_add(&sum->cpu, &part->cpu);
+    sizes_merge(&sum->sizes, &part->sizes);
     TRY(merge_named(&sum->cpu.libraries, &part->cpu.libraries));
     return is_slight ? 0 : merge_gc(&sum->gc, &part->gc);
 }
@@ -414,6 +430,7 @@ int summary_merge(struct process_summary *sum, const struct summary *summary, co
     const struct process_summary *last = NULL;
     size_t count = 0;
     *sum = (struct process_summary){.gc.is_known = true};
+    sizes_begin(&sum->sizes);
     bool has_read = false;
     for (size_t i = 0; i < summary->process_count; i++)
         has_read |= processes[i] && !summary->processes[i].is_unread;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/findings/heap_trend.h"
+#include "report/memory/sizes.h"
 #include "report/model/profile.h"
 
 struct sample_counts {
@@ -70,6 +71,7 @@ struct process_summary {
     bool is_unread; /* it ended before its VM could be read, too soon to matter to a sum of GVL or GC time */
     struct cpu_split cpu;
     struct gc_summary gc;
+    struct size_summary sizes;
 };
 
 struct summary {

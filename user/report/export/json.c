@@ -2,6 +2,7 @@
 #include "report/analysis/methods.h"
 #include "report/export/json_requests.h"
 #include "report/findings/advice.h"
+#include "report/export/json_heap.h"
 #include "report/load/names.h"
 
 static json_t *count(uint64_t value)
@@ -35,7 +36,7 @@ static json_t *losses_json(const uint64_t *losses)
         {"samples_ring", count(losses[LOSS_SAMPLES_RING])}, {"samples_queue", count(losses[LOSS_SAMPLES_QUEUE])},
         {"ticks", count(losses[LOSS_TICKS])}, {"probe_events", count(losses[LOSS_PROBE_EVENTS])},
         {"alloc_samples", count(losses[LOSS_ALLOC_SAMPLES])}, {"processes", count(losses[LOSS_PROCESSES])},
-        {"socket_events", count(losses[LOSS_SOCKET_EVENTS])},
+        {"fault_samples", count(losses[LOSS_FAULT_SAMPLES])}, {"socket_events", count(losses[LOSS_SOCKET_EVENTS])},
         {"startup_s", json_seconds((int64_t)losses[LOSS_STARTUP_NS])},
         {"wall_s", json_seconds((int64_t)losses[LOSS_WALL_NS])});
 }
@@ -105,6 +106,13 @@ static json_t *split_json(const struct profile *profile, const struct process_ev
                           {"unknown_s", json_seconds(cpu->unknown)});
 }
 
+static json_t *memory_json(const struct size_summary *sizes)
+{
+    return JSON_OBJECT_OF({"rss_start_bytes", json_figure(sizes->rss.first)}, {"rss_end_bytes", json_figure(sizes->rss.last)},
+                          {"rss_max_bytes", json_figure(sizes->rss.most)}, {"live_objects_start", json_figure(sizes->objects.first)},
+                          {"live_objects_end", json_figure(sizes->objects.last)}, {"oom_killed", json_boolean(sizes->killed_pid)});
+}
+
 static json_t *locks_json(const struct process_summary *process)
 {
     json_t *locks = json_array();
@@ -144,6 +152,8 @@ static json_t *unavailable_json(const struct profile *profile, const struct proc
     if (cpu_split_compile_time(&process->cpu) == FIGURE_UNKNOWN)
         explain(reasons, "jit_compile", NULL,
                 "no sample was seen in the compiler, which only a Ruby with symbols can show");
+    if (MIN(process->sizes.rss.first, process->sizes.objects.first) == FIGURE_UNKNOWN)
+        explain(reasons, "memory", NULL, profile->has_format_1 ? "format 1 has no sizes" : "it ended before it could be measured, or the VM's counters were not read");
     if (!profile->has_requests)
         explain(reasons, "requests", profile_note(profile, event->id, NOTE_REQUESTS),
                 "it was recorded with --no-requests, or in format 1");
@@ -183,6 +193,10 @@ static json_t *process_json(const struct profile *profile, const struct summary 
         {"lock_wait_s", json_seconds(summary_own_total(profile, summary, event->id, METRIC_LOCK_WAIT))},
         {"fiber_wait_s", json_seconds(summary_own_total(profile, summary, event->id, METRIC_FIBER_WAIT))},
         {"allocated_objects", json_figure(event->allocated_objects)},
+        {"allocated_bytes", json_figure(process->total[METRIC_ALLOC_BYTES])},
+        {"retained_objects", json_figure(process->total[METRIC_RETAINED])},
+        {"retained_bytes", json_figure(process->total[METRIC_RETAINED_BYTES])},
+        {"faults", json_figure(process->total[METRIC_FAULTS])}, {"memory", memory_json(&process->sizes)},
         {"gvl_method", json_text(has_gvl ? figure_method_name(event->gvl_method) : NULL)},
         {"gc_method", json_text(process->gc.is_known ? figure_method_name(event->gc_method) : NULL)},
         {"gc", gc_json(&process->gc)}, {"unavailable", unavailable_json(profile, event, process)},
@@ -214,8 +228,7 @@ static json_t *processes_json(const struct profile *profile, const struct summar
     vec_each(item, advice)
         processes =
             add_to_process(processes, item->process, "advice",
-                           JSON_OBJECT_OF({"topic", json_text(item->topic)}, {"finding", json_text(item->finding)},
-                                          {"remedy", json_text(item->remedy)}));
+                           json_advice(item));
     return processes;
 }
 
@@ -278,11 +291,13 @@ static json_t *summary_json(const struct profile *profile, const struct summary 
         {"ticks", profile->has_metric[METRIC_WALL] ? counts_json(&summary->ticks) : json_null()},
         {"losses", losses_json(profile->losses)}, {"notes", notes_json(profile)},
         {"endpoints", json_endpoints(profile, 0)}, {"processes", processes_json(profile, summary, advice)},
-        {"metric", json_text(metrics[view->metric].name)}, {"methods", methods_json(profile, summary, *view)});
+        {"heaps", json_heaps(NULL, profile)}, {"metric", json_text(metrics[view->metric].name)}, {"methods", methods_json(profile, summary, *view)});
 }
 
 int write_json(const struct profile *profile, const struct write_options *options, FILE *out)
 {
+    if (profile_is_of_heaps(profile))
+        return write_heap_json(NULL, profile, options, out);
     struct summary summary;
     struct advice_list advice = {0};
     int error = summary_build(&summary, profile);

@@ -1,5 +1,7 @@
 #include "report/export/json_values.h"
 
+#include "report/findings/advice.h"
+
 #include "base/clock.h"
 
 json_t *json_seconds(int64_t time)
@@ -45,4 +47,9 @@ json_t *json_object_of(const struct json_member *members)
 json_t *json_text(const char *value)
 {
     return value ? json_string(value) : json_null();
+}
+
+json_t *json_advice(const struct advice *advice)
+{
+    return JSON_OBJECT_OF({"topic", json_text(advice->topic)}, {"finding", json_text(advice->finding)}, {"remedy", json_text(advice->remedy)});
 }

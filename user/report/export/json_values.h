@@ -9,6 +9,9 @@ json_t *json_figure(int64_t count);   /* null for FIGURE_UNKNOWN */
 json_t *json_seconds(int64_t time);   /* likewise */
 json_t *json_text(const char *value); /* null for NULL */
 
+struct advice;
+json_t *json_advice(const struct advice *advice);
+
 struct json_member {
     const char *key;
     json_t *value;

@@ -3,6 +3,7 @@
 #include "report/findings/findings_requests.h"
 #include "report/findings/findings_threads.h"
 #include "report/findings/findings_vm.h"
+#include "report/findings/findings_memory.h"
 #include "report/findings/findings_waits.h"
 
 /* In the order in which they are shown. */
@@ -10,12 +11,22 @@ static const struct {
     const char *topic;
     finding_function *find;
 } findings[] = {
-    {"stopped", find_stop},       {"deadlock", find_deadlock}, {"round_trips", find_many_round_trips},
+    {"oom", find_oom_kill}, {"stopped", find_stop},       {"deadlock", find_deadlock}, {"round_trips", find_many_round_trips},
     {"peer", find_slow_peer},     {"tail", find_long_tail},    {"queue", find_queueing},
     {"gvl", find_gvl_wait},       {"lock", find_lock_wait},    {"pool", find_pool_wait},
     {"fibers", find_slow_fibers}, {"wait", find_slow_call},    {"cpu", find_lack_of_cpu},
     {"heap", find_growing_heap},  {"gc", find_costly_gc},      {"jit", find_costly_jit},
 };
+
+int advice_take(struct advice_list *list, struct advice advice, struct strbuf *text)
+{
+    advice.finding = advice.remedy ? strbuf_detach(text) : NULL;
+    strbuf_release(text);
+    if (!advice.remedy || (advice.finding && vec_push(list, advice) == 0))
+        return 0;
+    free(advice.finding);
+    return -ENOMEM;
+}
 
 int advice_add(struct advice_list *list, const struct profile *profile, const struct process_event *process,
                const struct process_summary *sums, const bool *threads)
@@ -25,12 +36,7 @@ int advice_add(struct advice_list *list, const struct profile *profile, const st
     for (size_t i = 0; i < ARRAY_SIZE(findings) && error == 0; i++) {
         struct strbuf text = {0};
         struct advice advice = {process->id, findings[i].topic, .remedy = findings[i].find(&subject, &text)};
-        advice.finding = advice.remedy ? strbuf_detach(&text) : NULL;
-        strbuf_release(&text);
-        if (advice.remedy && (!advice.finding || vec_push(list, advice) < 0)) {
-            free(advice.finding);
-            error = -ENOMEM;
-        }
+        error = advice_take(list, advice, &text);
     }
     endpoints_release(&subject.endpoints);
     return error;
@@ -40,7 +46,7 @@ static bool has_evidence(const struct process_summary *sums)
 {
     return MAX(MAX(sums->total[METRIC_CPU], sums->total[METRIC_GVL_WAIT]), sums->gc.cpu) >= MIN_EVIDENCE ||
            MAX(summary_working_time(sums) - sums->working_idle, sums->stopped) >= MIN_EVIDENCE ||
-           sums->total[METRIC_FIBER_WAIT] >= MIN_EVIDENCE;
+           sums->total[METRIC_FIBER_WAIT] >= MIN_EVIDENCE || sums->sizes.growing_pid || sums->sizes.killed_pid;
 }
 
 int advice_build(struct advice_list *list, const struct profile *profile, const struct summary *summary)

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "report/analysis/summary.h"
+#include "base/text/strbuf.h"
 #include "report/findings/caveats.h"
 
 struct advice {
     uint32_t process;
-    const char *topic; /* "stopped", "gvl", "wait", "cpu", "heap", "gc", "jit" */
+    const char *topic; /* a word of the table in advice.c */
     char *finding;     /* with its evidence. It may hold a target's text, so escape it */
     const char *remedy;
 };
@@ -20,5 +21,8 @@ int advice_build(struct advice_list *list, const struct profile *profile, const 
 /* The same for one process, or several added up. `threads` has a flag for each of the profile's: those that are its. */
 int advice_add(struct advice_list *list, const struct profile *profile, const struct process_event *process,
                const struct process_summary *sums, const bool *threads);
+
+/* Appends it, with `text` as its finding, unless it has no remedy. Releases the text. */
+int advice_take(struct advice_list *list, struct advice advice, struct strbuf *text);
 
 void advice_release(struct advice_list *list);

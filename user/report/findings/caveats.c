@@ -13,7 +13,7 @@ struct writer {
     int error;
 };
 
-__attribute__((format(printf, 2, 3))) static void say(struct writer *writer, const char *format, ...)
+int caveats_add(struct caveat_list *list, const char *format, ...)
 {
     char *text;
     va_list arguments;
@@ -21,11 +21,13 @@ __attribute__((format(printf, 2, 3))) static void say(struct writer *writer, con
     if (vasprintf(&text, format, arguments) < 0)
         text = NULL;
     va_end(arguments);
-    if (!text || vec_push(writer->list, text) < 0) {
-        free(text);
-        writer->error = -ENOMEM;
-    }
+    if (text && vec_push(list, text) == 0)
+        return 0;
+    free(text);
+    return -ENOMEM;
 }
+
+#define say(writer, ...) ((writer)->error = caveats_add((writer)->list, __VA_ARGS__) ?: (writer)->error)
 
 static void say_share(struct writer *writer, uint64_t count, uint64_t whole, const char *things, const char *what)
 {
@@ -55,6 +57,7 @@ static void say_losses(struct writer *writer, const struct profile *profile, con
         [LOSS_TICKS] = "Looks at a thread lost, for which its last known state stands in",
         [LOSS_PROBE_EVENTS] = "Probe events lost",
         [LOSS_ALLOC_SAMPLES] = "Allocation samples lost",
+        [LOSS_FAULT_SAMPLES] = "Samples of page faults lost",
         [LOSS_PROCESSES] = "Ruby processes not profiled",
         [LOSS_STARTUP_NS] = "CPU time that new processes used before they were found",
         [LOSS_SOCKET_EVENTS] = "Reads and writes on sockets lost, so requests have no counts",

@@ -36,19 +36,6 @@ static const struct gc_remedy {
     {false, 0, "method", "Most begin because code calls GC.start: remove the call, or move it out of the hot path."},
 };
 
-const char *find_growing_heap(const struct subject *subject, struct strbuf *text)
-{
-    const struct heap_trend *heap = &subject->process->gc.heap;
-    if (!subject->process->gc.is_known || !heap->is_growing || subject->profile->is_partial)
-        return NULL;
-    strbuf_printf(text,
-                  "The heap keeps growing, and had not levelled off by the end: a major collection, which marks every "
-                  "live object, took %s%s at first and %s at last.",
-                  heap->is_rough ? "about " : "", units_time(heap->first).text, units_time(heap->last[0]).text);
-    return "Unless the process is still starting, or building something of a known size, that is a leak, which no GC "
-           "setting cures. Watch its RSS, and look for what holds on to objects, such as a cache without a limit.";
-}
-
 static const char *gc_remedy(const struct subject *subject, bool is_major, const char *reason)
 {
     const struct heap_trend *heap = &subject->process->gc.heap;

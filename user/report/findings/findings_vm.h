@@ -3,4 +3,4 @@
 
 #include "report/findings/finding.h"
 
-finding_function find_growing_heap, find_costly_gc, find_costly_jit;
+finding_function find_costly_gc, find_costly_jit;

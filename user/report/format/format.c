@@ -12,6 +12,11 @@ const struct format formats[] = {
     {0},
 };
 
+const char *format_name_at(size_t index)
+{
+    return formats[index].name;
+}
+
 const struct format *format_by_name(const char *name)
 {
     for (const struct format *format = formats; format->name; format++) {

@@ -34,6 +34,9 @@ struct format {
 /* Up to one whose name is NULL. */
 extern const struct format formats[];
 
+/* NULL past the last. */
+const char *format_name_at(size_t index);
+
 /* NULL if there is none. The longest ending wins, in any letter case. A recording (.pf2) is no format. */
 const struct format *format_by_name(const char *name);
 const struct format *format_by_path(const char *path);

@@ -52,6 +52,11 @@ static void add_events(struct html_data *data, const struct profile *profile, co
     HTML_COLUMN(data, "gvl.lock", &profile->gvl_intervals, false, row->resource.number);
     HTML_COLUMN(data, "gvl.isWait", &profile->gvl_intervals, false, row->kind == INTERVAL_GVL_WAIT);
 
+    HTML_COLUMN(data, "levels.time", &profile->levels, true, row->time);
+    HTML_COLUMN(data, "levels.process", &profile->levels, false, row->process);
+    HTML_COLUMN(data, "levels.rss", &profile->levels, false, row->peak_rss);
+    HTML_COLUMN(data, "levels.objects", &profile->levels, false, row->live_objects);
+
     HTML_COLUMN(data, "gc.start", &profile->gc_cycles, true, row->start);
     HTML_COLUMN(data, "gc.process", &profile->gc_cycles, false, row->process);
     HTML_COLUMN(data, "gc.minor", &profile->gc_cycles, false, row->minor);
@@ -61,7 +66,7 @@ static void add_events(struct html_data *data, const struct profile *profile, co
     HTML_COLUMN(data, "gc.pause", &profile->gc_cycles, false, row->pause);
 }
 
-int write_html(const struct profile *profile, const struct write_options *options, FILE *out)
+int write_heap_html(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out)
 {
     struct html_data data = {0};
     uint32_t *stack_of = calloc(profile->stacks.count, sizeof(*stack_of));
@@ -70,7 +75,12 @@ int write_html(const struct profile *profile, const struct write_options *option
     else
         data.failed = true;
     free(stack_of);
-    return html_data_write(&data, html_head(profile, &options->view), out);
+    return html_data_write(&data, html_head(before, profile, &options->view), out);
+}
+
+int write_html(const struct profile *profile, const struct write_options *options, FILE *out)
+{
+    return write_heap_html(NULL, profile, options, out);
 }
 
 /* A diff travels as a profile with a thread for each side, and a sample for each self weight. */

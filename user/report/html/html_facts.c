@@ -9,11 +9,13 @@ struct sums {
     struct cpu_split cpu;
     int64_t working[THREAD_STATES], idle;
     int64_t minor, major, longest_pause;
+    struct size_summary sizes;
 };
 
 static void add_process(struct sums *sums, const struct process_summary *process)
 {
     cpu_split_add(&sums->cpu, &process->cpu);
+    sizes_merge(&sums->sizes, &process->sizes);
     sums->idle += process->working_idle;
     for (size_t state = 0; state < THREAD_STATES; state++)
         sums->working[state] += MAX(process->working[state], 0);
@@ -89,16 +91,24 @@ static void say_gc(struct strbuf *text, const struct sums *sums)
     strbuf_add_char(text, '.');
 }
 
+static void say_memory(struct strbuf *text, const struct size_summary *sizes, size_t count)
+{
+    if (sizes->rss.first != FIGURE_UNKNOWN)
+        strbuf_printf(text, "RSS%s: %s to %s.", count > 1 ? " of one process" : "", units_bytes(sizes->rss.first).text, units_bytes(sizes->rss.last).text);
+}
+
 json_t *html_facts(const struct profile *profile, const struct process_summary *processes, size_t count)
 {
     struct sums sums = {0};
+    sizes_begin(&sums.sizes);
     for (size_t i = 0; i < count; i++)
         add_process(&sums, &processes[i]);
 
-    struct strbuf texts[3] = {0};
+    struct strbuf texts[4] = {0};
     say_cpu(&texts[0], &sums, profile->duration);
     say_threads(&texts[1], &sums);
     say_gc(&texts[2], &sums);
+    say_memory(&texts[3], &sums.sizes, count);
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
         if (texts[i].length || texts[i].failed)

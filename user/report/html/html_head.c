@@ -8,14 +8,15 @@
 #include "report/html/html_data.h"
 #include "report/html/html_endpoints.h"
 #include "report/html/html_facts.h"
+#include "report/html/html_heaps.h"
 #include "report/load/names.h"
 
 static json_t *list_metrics(const bool is_recorded[METRIC_COUNT])
 {
     json_t *list = json_array();
     for (size_t i = 0; i < METRIC_COUNT; i++)
-        list = json_with(list, json_pack("{ss ss ss sb sb}", "name", metrics[i].name, "title", metrics[i].title,
-                                         "meaning", metrics[i].meaning, "isTime", metrics[i].unit == &unit_time,
+        list = json_with(list, json_pack("{ss ss ss ss sb}", "name", metrics[i].name, "title", metrics[i].title,
+                                         "meaning", metrics[i].meaning, "unit", metrics[i].unit->name,
                                          "isRecorded", is_recorded[i]));
     return list;
 }
@@ -133,7 +134,7 @@ static int64_t end_of_events(const struct profile *profile)
     return profile->samples.count ? MAX(end, vec_last(&profile->samples)->time + 1) : end;
 }
 
-json_t *html_head(const struct profile *profile, const struct view_options *options)
+json_t *html_head(const struct profile *before, const struct profile *profile, const struct view_options *options)
 {
     struct summary summary;
     if (summary_build(&summary, profile) < 0)
@@ -149,7 +150,7 @@ json_t *html_head(const struct profile *profile, const struct view_options *opti
         {"initial", initial_state(options)}, {"metrics", list_metrics(profile->has_metric)},
         {"categories", list_categories()}, {"processes", list_processes(profile, &summary)},
         {"threads", list_threads(profile, &summary)}, {"labelSets", list_label_sets(profile)},
-        {"waits", list_waits(profile)}, {"endpoints", html_endpoints(profile)},
+        {"heaps", html_heaps(before, profile)}, {"waits", list_waits(profile)}, {"endpoints", html_endpoints(profile)},
         {"facts", html_facts(profile, summary.processes, summary.process_count)},
         {"advice", list_advice(profile, &summary)}, {"caveats", list_caveats(profile, &summary)});
     summary_release(&summary);

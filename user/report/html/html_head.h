@@ -6,5 +6,6 @@
 #include "report/analysis/diff.h"
 
 /* Each gives the typedef Head of viewer/model/recording.js, less its strings; NULL if memory ran out. */
-json_t *html_head(const struct profile *profile, const struct view_options *options);
+/* `before` is for its heaps, and may be NULL. */
+json_t *html_head(const struct profile *before, const struct profile *profile, const struct view_options *options);
 json_t *html_diff_head(const struct diff *diff);

@@ -13,6 +13,7 @@
 #include "report/model/idle.h"
 #include "report/model/launchers.h"
 #include "report/model/waits.h"
+#include "report/load/load_memory.h"
 #include "store/sqlite/reader.h"
 
 _Static_assert(STORE_MAX_DEPTH <= PROFILE_MAX_DEPTH, "a recording's stacks must fit a profile");
@@ -29,6 +30,7 @@ struct loader {
     struct filter filter;
     struct stack_loader stacks;
     struct request_loader requests;
+    struct memory_loader memory;
     struct top_levels top_levels;
     struct identities known;
     struct intern note_keys;
@@ -111,6 +113,7 @@ static void merge_process(struct loader *loader, struct process_event *known, st
     process.lock_method |= known->lock_method;
     process.fiber_method |= known->fiber_method;
     process.has_missed_requests |= known->has_missed_requests;
+    process.was_oom_killed |= known->was_oom_killed;
     process.has_scheduler |= known->has_scheduler;
     *known = process;
 }
@@ -187,13 +190,16 @@ static int add_run(void *context, uint32_t parent, const uint32_t *frames, size_
     return stack_loader_add_run(&((struct loader *)context)->stacks, parent, frames, count);
 }
 
-/* Turns a recording's ids into the profile's. Returns 1, or 0 if the filter drops the event. */
+/* Turns a recording's ids into the profile's. `labels` comes as those of the event's own. Returns 1, or 0 if the filter drops the event. */
 static int translate(struct loader *loader, int64_t start, int64_t duration, uint32_t *thread, uint32_t *stack,
                      uint32_t *labels, uint32_t *request)
 {
     TRY(top_levels_name(&loader->top_levels, loader->profile)); /* the filter goes by the names */
     *thread = index_of(&loader->threads, *thread);
+    const char *class = profile_label(loader->profile, stack_loader_labels(&loader->stacks, *labels), "class");
     *labels = stack_loader_labels(&loader->stacks, *stack);
+    if (class)
+        TRY(stack_loader_add_label(&loader->stacks, (struct label){"class", class}, labels));
     *stack = loader->stacks.stacks.items[*stack];
     TRY(request_loader_label(&loader->requests, &loader->stacks, start, duration, request, labels));
     return *thread == PROFILE_NONE || (loader->filter.given.request && !*request)
@@ -225,13 +231,18 @@ static int add_sample(void *context, const struct sample_event *given)
         .weight = given->weight,
         .thread = given->thread,
         .stack = given->stack,
+        .labels = given->labels,
         .request = given->request,
         .metric = metric,
         .flags = given->flags,
     };
     int is_kept = translate(loader, sample.time, 0, &sample.thread, &sample.stack, &sample.labels, &sample.request);
-    if (is_kept <= 0 || cut(loader, process_of(loader, sample.thread), metric, &sample.time, &(int64_t){0}) < 0)
-        return MIN(is_kept, 0);
+    if (is_kept <= 0)
+        return is_kept;
+    if (metrics[metric].is_level)
+        return filter_cut(&loader->filter, 0, &sample.time, &(int64_t){0}) < 0 ? 0 : count_weight(loader, sample.weight) ?: vec_push(&loader->memory.samples, sample);
+    if (cut(loader, process_of(loader, sample.thread), metric, &sample.time, &(int64_t){0}) < 0)
+        return 0;
     TRY(count_weight(loader, sample.weight));
     return vec_push(&loader->profile->samples, sample);
 }
@@ -388,6 +399,31 @@ static int add_gc(void *context, const struct gc_event *given)
     return vec_push(&loader->profile->gc_cycles, cycle);
 }
 
+static int add_level(void *context, const struct level_event *given)
+{
+    struct loader *loader = context;
+    struct level_event level = *given;
+    level.process = index_of(&loader->processes, given->process);
+    level.time += loader->source.start;
+    return level.process == PROFILE_NONE ? 0 : memory_loader_add_level(loader->profile, &loader->filter, level);
+}
+
+static int add_snapshot(void *context, const struct snapshot_event *given)
+{
+    struct loader *loader = context;
+    struct snapshot_event event = *given;
+    event.time += loader->source.start;
+    event.process = filter_cut(&loader->filter, 0, &event.time, &(int64_t){0}) < 0 ? PROFILE_NONE : index_of(&loader->processes, given->process);
+    return memory_loader_add_snapshot(&loader->memory, loader->profile, event);
+}
+
+static int add_heap_row(void *context, const struct heap_row *row)
+{
+    struct loader *loader = context;
+    TRY(count_weight(loader, MAX(MAX(row->objects, row->bytes), MAX(MAX(row->old_objects, row->private_bytes), MAX(row->kept_objects, row->kept_bytes)))));
+    return memory_loader_add_row(&loader->memory, loader->profile, *row);
+}
+
 static int add_loss(void *context, enum loss_kind kind, uint64_t count)
 {
     struct loader *loader = context;
@@ -426,7 +462,7 @@ static int add_recording(struct loader *loader, const struct store_reader *reade
 {
     static const struct store_visitor visitor = {
         add_process, add_thread, add_frame, add_run,  add_resource, add_interval,
-        add_sample,  add_span,   add_gc,    add_loss, add_note,
+        add_sample,  add_span,   add_gc, add_level, add_snapshot, add_heap_row, add_loss, add_note,
     };
     struct profile *profile = loader->profile;
     const struct store_info *info = store_reader_info(reader);
@@ -457,7 +493,11 @@ static int add_recording(struct loader *loader, const struct store_reader *reade
     loader->resource_numbers.count = 0;
     request_loader_begin_recording(&loader->requests);
     TRY(stack_loader_begin_recording(&loader->stacks));
+    loader->memory.snapshots.count = 0;
+    size_t levels = loader->memory.samples.count;
     TRY(store_scan(reader, &visitor, loader));
+    if (info->recording.has_retained && (!loader->filter.given.to || source->start < loader->filter.given.to))
+        memory_loader_replace(&loader->memory, profile, &loader->known, source->number, levels);
     return top_levels_name(&loader->top_levels, profile);
 }
 
@@ -505,10 +545,11 @@ static int finish(struct loader *loader, int error, struct profile **out)
     struct profile *profile = loader->profile;
     if (error == 0) {
         measure_time(loader);
-        error = launchers_mark(profile) ?: idle_mark_spans(profile) ?: profile_narrow(profile, &loader->filter.given) ?: waits_name_spans(profile, &loader->resources);
+        error = memory_loader_finish(&loader->memory, profile) ?: launchers_mark(profile) ?: idle_mark_spans(profile) ?: profile_narrow(profile, &loader->filter.given) ?: waits_name_spans(profile, &loader->resources);
     }
     filter_release(&loader->filter);
     stack_loader_release(&loader->stacks);
+    memory_loader_release(&loader->memory);
     request_loader_release(&loader->requests);
     top_levels_release(&loader->top_levels);
     identities_release(&loader->known);

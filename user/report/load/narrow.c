@@ -156,6 +156,12 @@ static void renumber_owners(struct profile *profile, const struct profile_filter
     vec_keep(&profile->notes,
              row->process == PROFILE_NONE ? keeps_general_note(row, filter) : prune_follow(processes, &row->process));
     vec_keep(&profile->gc_cycles, prune_follow(processes, &row->process));
+    vec_keep(&profile->levels, prune_follow(processes, &row->process));
+    vec_each(snapshot, &profile->snapshots) {
+        if (!prune_follow(processes, &snapshot->event.process))
+            vec_release(&snapshot->rows);
+    }
+    vec_keep(&profile->snapshots, row->event.process != PROFILE_NONE);
     vec_each(cycle, &profile->gc_cycles)
         prune_follow(threads, &cycle->thread);
     vec_each(sample, &profile->samples)

@@ -5,14 +5,6 @@
 
 #include "report/model/profile.h"
 
-static struct figure_text bytes_text(int64_t bytes)
-{
-    struct figure_text result;
-    const struct unit_multiple *multiple = unit_multiple_for(&unit_bytes, (double)bytes);
-    snprintf(result.text, sizeof(result.text), "%.4g%s", (double)bytes / multiple->size, multiple->suffix);
-    return result;
-}
-
 const struct unit unit_time = {"nanoseconds",
                                "nanoseconds",
                                "tracing-ms",
@@ -22,8 +14,9 @@ const struct unit unit_time = {"nanoseconds",
                                {{1e9, " s"}, {1e6, " ms"}, {1e3, " us"}}};
 const struct unit unit_objects = {
     "objects", "count", "samples", "none", "OBJECTS", units_count, {{1e6, " M"}, {1, ""}}};
+const struct unit unit_faults = {"faults", "count", "samples", "none", "FAULTS", units_count, {{1e6, " M"}, {1, ""}}};
 const struct unit unit_bytes = {
-    "bytes", "bytes", "bytes", "bytes", "BYTES", bytes_text, {{1e9, " GB"}, {1e6, " MB"}, {1e3, " kB"}, {1, " B"}}};
+    "bytes", "bytes", "bytes", "bytes", "BYTES", units_bytes, {{1e9, " GB"}, {1e6, " MB"}, {1e3, " kB"}, {1, " B"}}};
 
 const struct unit_multiple *unit_multiple_for(const struct unit *unit, double value)
 {
@@ -61,7 +54,7 @@ const char *metric_at(size_t index)
 int metric_of_samples(enum sample_kind kind)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        if (!metrics[metric].is_of_spans && !metrics[metric].is_level && metrics[metric].kind == kind)
+        if (!metrics[metric].is_of_spans && metrics[metric].kind == kind)
             return metric;
     }
     return -ENOENT;

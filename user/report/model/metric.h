@@ -21,7 +21,7 @@ struct unit {
     } multiples[5]; /* falling, up to one of size 0 */
 };
 
-extern const struct unit unit_time, unit_objects, unit_bytes; /* time is in nanoseconds */
+extern const struct unit unit_time, unit_objects, unit_faults, unit_bytes; /* time is in nanoseconds */
 
 /* The largest multiple that `value` reaches, or else the smallest. */
 const struct unit_multiple *unit_multiple_for(const struct unit *unit, double value);
@@ -40,7 +40,7 @@ struct metric_info {
     size_t field;          /* in that case, the offset of its weight in struct profile_span */
     size_t method;         /* the offset in struct process_event of how it was measured; 0 if there is only one way */
     bool is_of_spans;
-    bool is_level;       /* an amount at one moment. A profile sums over time, so it refuses such samples */
+    bool is_level;       /* an amount at one moment. Of several recordings of a process, the last one counts */
     bool is_total_known; /* from a clock or a counter, so that samples only share it out */
     bool is_opt_in;      /* it is off unless asked for, so no note explains that it is off */
 };

@@ -26,6 +26,10 @@ void profile_free(struct profile *profile)
     vec_release(&profile->label_sets);
     vec_release(&profile->requests);
     vec_release(&profile->trips);
+    vec_release(&profile->levels);
+    vec_each(snapshot, &profile->snapshots)
+        vec_release(&snapshot->rows);
+    vec_release(&profile->snapshots);
     vec_release(&profile->waits);
     vec_release(&profile->samples);
     vec_release(&profile->spans);
@@ -36,7 +40,7 @@ void profile_free(struct profile *profile)
 double sample_variance(const struct profile *profile, const struct profile_sample *sample)
 {
     const struct process_event *process = &profile->processes.items[profile->threads.items[sample->thread].process];
-    bool is_exact = sample->flags & STACK_NO_SAMPLE || metric_method(sample->metric, process) == METHOD_PROBES;
+    bool is_exact = sample->flags & (STACK_NO_SAMPLE | STACK_EXACT) || metric_method(sample->metric, process) == METHOD_PROBES;
     return is_exact ? 0 : (double)sample->weight * (double)sample->weight;
 }
 
@@ -70,6 +74,11 @@ int64_t profile_total(const struct profile *profile, enum metric metric)
     for (size_t cursor = 0; profile_next(profile, metric, &cursor, &item);)
         total += item.weight;
     return total;
+}
+
+bool profile_is_of_heaps(const struct profile *profile)
+{
+    return profile->snapshots.count && !memchr(profile->has_metric, true, sizeof(profile->has_metric));
 }
 
 const char *profile_label(const struct profile *profile, uint32_t labels, const char *key)

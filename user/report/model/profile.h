@@ -13,6 +13,7 @@
 #include "base/containers/trie.h"
 #include "report/model/metric.h"
 #include "store/event/event.h"
+#include "store/event/heap.h"
 #include "store/event/frame.h"
 
 struct store_reader;
@@ -152,6 +153,8 @@ struct profile {
     VEC(struct note_event) notes;
     VEC(struct profile_request) requests; /* those that ended within it */
     VEC(struct profile_trips) trips;
+    VEC(struct level_event) levels;      /* by time */
+    VEC(struct heap_snapshot) snapshots; /* by time. A row's parent is a holder or a rest, at a sound depth */
     uint64_t losses[LOSS_KINDS]; /* of the whole recordings, whatever the filter */
 
     VEC(struct module_info) modules;
@@ -234,6 +237,9 @@ static inline bool profile_measured(const struct profile *profile, const struct 
 {
     return profile->has_metric[metric] && metric_method(metric, process) != METHOD_NONE;
 }
+
+/* Whether it holds snapshots of heaps and no metric, as those that `heap` writes. */
+bool profile_is_of_heaps(const struct profile *profile);
 
 /* What the recorded length of a wait for the GVL says of its true one. */
 enum wait_length {

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "report/ranking/groups.h"
+#include "report/text/heap.h"
 #include "report/text/text_requests.h"
 
 #define MAX_LISTED 10
@@ -177,7 +178,7 @@ static void print_section(struct report *report, const struct group *members, si
     bool *threads = calloc(profile->threads.count + 1, sizeof(bool));
     struct section section = {
         &report->page, profile, &report->summary, report->view, threads, profile->processes.items[members->id],
-        .sums = {},
+        .count = count,
     };
     for (size_t i = 0; i < count && is_member; i++) {
         is_member[members[i].id] = true;
@@ -230,6 +231,8 @@ static void print_caveats(struct report *report)
 
 int write_text(const struct profile *profile, const struct write_options *options, FILE *out)
 {
+    if (profile_is_of_heaps(profile))
+        return write_heap_text(NULL, profile, options, out);
     struct report report = {.page = page_open(options, out), .profile = profile, .view = &options->view};
     struct page *page = &report.page;
     if (page_check(page, summary_build(&report.summary, profile)) &&
@@ -239,6 +242,7 @@ int write_text(const struct profile *profile, const struct write_options *option
         if (options->view.by != BY_NOTHING)
             print_groups(&report);
         print_sections(&report);
+        text_print_heaps(page, NULL, profile);
         print_caveats(&report);
     }
     vec_release(&report.processes);

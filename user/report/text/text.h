@@ -14,6 +14,7 @@ struct section {
     const bool *threads;          /* a flag for each of the profile's */
     struct process_event process; /* of several, what they have in common */
     struct process_summary sums;
+    size_t count; /* of its processes */
 };
 
 /* Where the time went, in a few lines. */

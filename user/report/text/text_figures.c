@@ -1,7 +1,10 @@
+#include <string.h>
+
 #include "base/text/units.h"
 #include "report/text/text.h"
 
 #define MAX_LIBRARIES 4
+#define NOTABLE_PEAK 1.05 /* times both ends */
 #define MIN_SHARE 0.005
 
 static void add_part(struct page *page, const char *name, int64_t part, int64_t whole, bool *is_first)
@@ -184,10 +187,35 @@ static void print_gc(const struct section *section)
     }
 }
 
+static void add_course(struct page *page, const char *name, const struct size_course *course, struct figure_text (*text)(int64_t))
+{
+    page_printf(page, "%s %s", name, text(course->first).text);
+    if (strcmp(text(course->first).text, text(course->last).text) != 0)
+        page_printf(page, " to %s", text(course->last).text);
+}
+
+static void print_memory(const struct section *section)
+{
+    const struct size_summary *sizes = &section->sums.sizes;
+    const int64_t *total = section->sums.total;
+    struct page *page = section->page;
+    if (sizes->rss.first == FIGURE_UNKNOWN)
+        return;
+    add_course(page, section->count > 1 ? "one process's RSS" : "RSS", &sizes->rss, units_bytes);
+    if (share_of(sizes->rss.most, MAX(sizes->rss.first, sizes->rss.last)) > NOTABLE_PEAK)
+        page_printf(page, ", at most %s", units_bytes(sizes->rss.most).text);
+    if (sizes->objects.first != FIGURE_UNKNOWN)
+        add_course(page, "; live objects", &sizes->objects, units_count);
+    if (total[METRIC_FAULTS] > 0)
+        page_printf(page, "; about %s page faults", units_count(total[METRIC_FAULTS]).text);
+    page_paragraph(page, STYLE_PLAIN, "  Memory   ");
+}
+
 void text_print_figures(const struct section *section)
 {
     print_threads(section);
     print_cpu(section);
     print_gvl(section);
     print_gc(section);
+    print_memory(section);
 }

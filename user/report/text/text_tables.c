@@ -2,6 +2,7 @@
 #include "report/load/names.h"
 #include "report/ranking/outline.h"
 #include "report/text/text.h"
+#include "report/ranking/labels.h"
 #include "report/waits/subjects.h"
 
 #define MIN_TOPIC_SHARE 0.02 /* of the working threads' time: less does not get a table */
@@ -218,6 +219,36 @@ static void print_fibers(const struct section *section)
     print_sites(section, "Suspended fibers", METRIC_FIBER_WAIT, &weights, error);
 }
 
+static void print_classes(const struct section *section, const char *title, enum metric metric)
+{
+    struct label_table classes = {0};
+    page_check(section->page, labels_rank(&classes, section->profile, metric, "class", section->threads));
+    struct table rows = {section, classes.weight, &classes.chance, 0};
+    vec_keep(&classes, kept < OUTLINE_ROWS && share_of(row->weight, classes.weight) >= MIN_TOPIC_SHARE);
+    vec_each(row, &classes) {
+        add_weight(&rows, row->weight, row->variance, metric);
+        page_row(section->page, STYLE_PLAIN, row->value ?: "[unknown]", "");
+    }
+    print_table(&rows, title, "");
+    vec_release(&classes);
+}
+
+static void print_memory(const struct section *section)
+{
+    const int64_t *total = section->sums.total;
+    if (total[METRIC_ALLOC_BYTES] > 0) {
+        print_metric_sites(section, "Allocating (bytes, estimated)", METRIC_ALLOC_BYTES);
+        print_classes(section, "Bytes allocated, by class", METRIC_ALLOC_BYTES);
+    }
+    if (total[METRIC_RETAINED] > 0) {
+        print_metric_sites(section, "Made, and still alive at the end (objects, estimated)", METRIC_RETAINED);
+        print_metric_sites(section, "Made, and still alive at the end (bytes, estimated)", METRIC_RETAINED_BYTES);
+        print_classes(section, "Bytes still alive, by class", METRIC_RETAINED_BYTES);
+    }
+    if (total[METRIC_FAULTS] > 0)
+        print_metric_sites(section, "Page faults", METRIC_FAULTS);
+}
+
 static void print_idle_threads(const struct section *section)
 {
     struct idle_threads idle = outline_idle_threads(section->profile, section->summary, section->threads);
@@ -265,6 +296,7 @@ void text_print_tables(const struct section *section)
         print_metric_sites(section, "Setting off GC", METRIC_GC);
     if (sums->alloc_samples)
         print_metric_sites(section, "Allocating (objects, estimated)", METRIC_ALLOC);
+    print_memory(section);
     /* In a process that does nothing else, where they wait is the answer. */
     if (sums->idle_threads && sums->total[METRIC_WALL] > 0 && working == 0)
         print_waits(section, "Idle threads blocked", THREAD_BLOCKED, true);

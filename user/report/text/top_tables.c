@@ -134,7 +134,7 @@ static void write_processes(struct builder *builder)
     const struct profile *profile = builder->profile;
     struct page *page = &builder->page;
 
-    page_printf(page, " %7s %9s %9s %9s %9s", "PID", "CPU", "GVL WAIT", "GC", "OBJECTS/S");
+    page_printf(page, " %7s %9s %9s %9s %9s %8s %8s", "PID", "CPU", "GVL WAIT", "GC", "OBJECTS/S", "RSS", "LIVE");
     page_row(page, STYLE_PLAIN, "COMMAND", "RUBY");
     vec_each(group, &builder->processes) {
         const struct process_event *process = &profile->processes.items[group->id];
@@ -147,6 +147,9 @@ static void write_processes(struct builder *builder)
                  group->variance[METRIC_GVL_WAIT]);
         add_load(builder, summary_own_total(profile, summary, process->id, METRIC_GC), 0);
         page_printf(page, " %9s", process->allocated_objects == FIGURE_UNKNOWN ? "-" : units_count(objects).text);
+        const struct size_summary *sizes = &summary->processes[process->id].sizes;
+        page_printf(page, " %8s %8s", sizes->rss.last == FIGURE_UNKNOWN ? "-" : units_bytes(sizes->rss.last).text,
+                    sizes->objects.last == FIGURE_UNKNOWN ? "-" : units_count(sizes->objects.last).text);
         add_row(builder, process->id, process->command, process->ruby_version ?: "");
     }
 }

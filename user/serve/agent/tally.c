@@ -12,6 +12,11 @@ static const struct {
     double scale;
 } figure_table[TALLY_FIGURES] = {
     [TALLY_PROCESSES] = {"pf2_processes", "", "Ruby processes in the last window.", 1},
+    [TALLY_RSS] = {"pf2_resident_bytes", "", "RSS of the Ruby processes at the end of the last window. Shared pages count in each.", 1},
+    [TALLY_LIVE_OBJECTS] = {"pf2_live_objects", "", "Ruby objects that had not been freed then.", 1},
+    [TALLY_RETAINED_BYTES] = {"pf2_retained_bytes", "", "Bytes of the objects made since profiling began and alive then, estimated.", 1},
+    [TALLY_FAULTS] = {"pf2_page_faults_total", "", "Page faults, estimated from samples.", 1},
+    [TALLY_OOM_KILLS] = {"pf2_oom_kills_total", "", "Ruby processes that the OOM killer ended.", 1},
     [TALLY_CPU] = {"pf2_cpu_seconds_total", "", "CPU time of Ruby processes, estimated from samples.", SECONDS},
     [TALLY_GVL_WAIT] = {"pf2_gvl_wait_seconds_total", "", "Time that threads waited for the GVL.", SECONDS},
     [TALLY_GVL_HELD] = {"pf2_gvl_held_seconds_total", "", "Time that threads held the GVL.", SECONDS},
@@ -32,6 +37,7 @@ static const char *const loss_labels[LOSS_KINDS] = {
     [LOSS_PROBE_EVENTS] = "kind=\"probe_events\"",
     [LOSS_ALLOC_SAMPLES] = "kind=\"alloc_samples\"",
     [LOSS_SOCKET_EVENTS] = "kind=\"socket_events\"",
+    [LOSS_FAULT_SAMPLES] = "kind=\"fault_samples\"",
     [LOSS_PROCESSES] = "kind=\"processes\"",
 };
 
@@ -59,10 +65,15 @@ static struct tally_row *row_for(struct tally *tally, const char *cgroup)
     return NULL;
 }
 
-static void add_process(struct tally_row *row, const struct process_event *process, const struct process_summary *sums)
+static void add_process(struct tally_row *row, const struct process_event *process, const struct process_summary *sums, bool is_alive)
 {
     const int64_t figures[TALLY_FIGURES] = {
         [TALLY_PROCESSES] = 1,
+        [TALLY_RSS] = is_alive ? sums->sizes.rss.last : FIGURE_UNKNOWN,
+        [TALLY_LIVE_OBJECTS] = is_alive ? sums->sizes.objects.last : FIGURE_UNKNOWN,
+        [TALLY_RETAINED_BYTES] = is_alive ? sums->total[METRIC_RETAINED_BYTES] : FIGURE_UNKNOWN,
+        [TALLY_FAULTS] = sums->total[METRIC_FAULTS],
+        [TALLY_OOM_KILLS] = process->was_oom_killed,
         [TALLY_CPU] = sums->total[METRIC_CPU],
         [TALLY_GVL_WAIT] = sums->total[METRIC_GVL_WAIT],
         [TALLY_GVL_HELD] = sums->gvl_held,
@@ -99,7 +110,8 @@ static void begin_window(struct tally *tally, int64_t now)
     vec_each(row, &tally->rows) {
         /* One that was in the last window stays, however long a window is. */
         bool is_live = row->figures[TALLY_PROCESSES] > 0 || now - row->last_seen < TALLY_MEMORY;
-        row->figures[TALLY_PROCESSES] = 0;
+        for (int level = 0; level <= TALLY_RETAINED_BYTES; level++)
+            row->figures[level] = 0;
         if (is_live)
             tally->rows.items[kept++] = *row;
         else
@@ -120,7 +132,7 @@ int tally_add(struct tally *tally, const struct profile *profile, int64_t now)
         struct tally_row *row = row_for(tally, process->cgroup ?: "");
         if (row) {
             row->last_seen = now;
-            add_process(row, process, &summary.processes[i]);
+            add_process(row, process, &summary.processes[i], process->end >= profile->end);
         } else {
             result = -ENOMEM;
         }

@@ -15,6 +15,9 @@
 
 enum tally_figure {
     TALLY_PROCESSES,
+    TALLY_RSS,
+    TALLY_LIVE_OBJECTS,
+    TALLY_RETAINED_BYTES, /* up to here they are levels, of the last window alone */
     TALLY_CPU,
     TALLY_GVL_WAIT,
     TALLY_GVL_HELD,
@@ -24,6 +27,8 @@ enum tally_figure {
     TALLY_GC_CPU,
     TALLY_GC_PAUSE,
     TALLY_ALLOCATED,
+    TALLY_FAULTS,
+    TALLY_OOM_KILLS,
     TALLY_FIGURES,
 };
 

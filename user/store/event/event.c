@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "store/event/heap.h"
+
 const char *const note_topics[NOTE_TOPICS] = {
     [NOTE_OTHER] = "other",
     [NOTE_CPU] = "cpu",
@@ -14,6 +16,9 @@ const char *const note_topics[NOTE_TOPICS] = {
     [NOTE_GC] = "gc",
     [NOTE_ALLOC] = "alloc",
     [NOTE_ALLOCATED_OBJECTS] = "allocated_objects",
+    [NOTE_RETAINED] = "retained",
+    [NOTE_UNJUDGED] = "unjudged",
+    [NOTE_FAULTS] = "faults",
     [NOTE_BRIEF] = "brief",
     [NOTE_REFUSED] = "refused",
     [NOTE_CPUS] = "cpus",
@@ -23,6 +28,8 @@ const char *const note_topics[NOTE_TOPICS] = {
     [NOTE_SKIPPED] = "skipped",
     [NOTE_FILTER] = "filter",
 };
+
+const char *const heap_part_names[HEAP_PARTS] = {"ruby_heap", "malloc_used", "malloc_free", "jit", "stacks", "files", "other"};
 
 const struct recorded_metric recorded_metrics[] = {
     {"cpu", "nanoseconds", false, offsetof(struct recording_event, has_cpu)},
@@ -34,6 +41,10 @@ const struct recorded_metric recorded_metrics[] = {
     {"lock-wait", "nanoseconds", false, offsetof(struct recording_event, has_waits)},
     {"lock-blame", "nanoseconds", false, offsetof(struct recording_event, has_waits)},
     {"fiber-wait", "nanoseconds", false, offsetof(struct recording_event, has_waits)},
+    {"alloc-bytes", "bytes", false, offsetof(struct recording_event, has_alloc_bytes)},
+    {"retained", "objects", true, offsetof(struct recording_event, has_retained)},
+    {"retained-bytes", "bytes", true, offsetof(struct recording_event, has_retained)},
+    {"faults", "faults", false, offsetof(struct recording_event, has_faults)},
     {0},
 };
 

@@ -47,6 +47,7 @@ enum figure_method {
     X(enum figure_method, fiber_method, .max = METHOD_MIXED, .since = 2, .about = "as gvl_method")                     \
     X(const char *, rack_app, .since = 2, .about = "the class that answered its requests without a route")             \
     X(bool, has_missed_requests, .since = 2, .about = "it served some that were not seen")                             \
+    X(bool, was_oom_killed, .since = 2) \
     X(bool, has_scheduler, .since = 2, .about = "a fiber scheduler was seen in it")                                    \
     X(bool, is_estimated, .since = 2, .about = "too brief for its own samples: right only summed with its like")
 DECLARE_STRUCT(process_event, PROCESS_COLUMNS);
@@ -72,23 +73,30 @@ enum stack_flag {
     STACK_CLASS_MISSING = 1 << 3,     /* a method has its bare name because its class could not be read */
     STACK_NO_SAMPLE = 1 << 4,         /* a known amount under [starting] or [unknown]: it counts as no sample */
     STACK_OUT_OF_TIME = 1 << 5,       /* a walk was cut at its time limit */
+    STACK_EXACT = 1 << 6, /* its weight was measured, and stands for nothing else */
 };
 
 enum sample_kind {
     SAMPLE_CPU = 0,   /* weight: nanoseconds on a CPU */
     SAMPLE_GC = 1,    /* weight: CPU nanoseconds in the collections that the stack set off */
     SAMPLE_ALLOC = 2, /* weight: objects, estimated */
+    SAMPLE_ALLOC_BYTES = 3,
+    SAMPLE_RETAINED = 4, /* weight: objects that were made at its time, and are alive at the recording's end */
+    SAMPLE_RETAINED_BYTES = 5,
+    SAMPLE_FAULTS = 6,
+    SAMPLE_KINDS,
 };
 
 #define SAMPLE_COLUMNS(X)                                                                                              \
-    X(enum sample_kind, kind, .max = SAMPLE_ALLOC, .about = "0 CPU, 1 GC, 2 allocations")                              \
+    X(enum sample_kind, kind, .max = SAMPLE_KINDS - 1, .about = "0 CPU, 1 GC, 2 allocations, 3 their bytes, 4 retained, 5 their bytes, 6 page faults")                              \
     X(uint32_t, thread, ID_OF(THREAD))                                                                                 \
     X(uint32_t, stack, STACK)                                                                                          \
     X(uint32_t, flags, .max = UINT8_MAX,                                                                               \
-      .about = "1 truncated, 2 unresolved, 4 native incomplete, 8 class missing, 16 no sample, 32 out of time")        \
+      .about = "1 truncated, 2 unresolved, 4 native incomplete, 8 class missing, 16 no sample, 32 out of time, " "64 exact")        \
     X(int64_t, time, TIME)                                                                                             \
     X(int64_t, weight)                                                                                                 \
-    X(uint32_t, request, .since = 2, .about = "the id of its interval. There may be none with that id")
+    X(uint32_t, request, .since = 2, .about = "the id of its interval. There may be none with that id") \
+    X(uint32_t, labels, STACK, .since = 2, .about = "a stack whose one frame is the label `class`, or 0")
 DECLARE_STRUCT(sample_event, SAMPLE_COLUMNS);
 
 enum thread_state {
@@ -229,6 +237,7 @@ enum loss_kind {
     LOSS_STARTUP_NS = 6,    /* format 1 only: CPU time that is now under [starting] */
     LOSS_WALL_NS = 7,       /* thread time that nobody saw, which is under [unknown] */
     LOSS_SOCKET_EVENTS = 8, /* so requests may be missing, or lack round trips */
+    LOSS_FAULT_SAMPLES = 9,
     LOSS_KINDS,
 };
 
@@ -245,6 +254,9 @@ enum note_topic {
     NOTE_GC,
     NOTE_ALLOC,
     NOTE_ALLOCATED_OBJECTS,
+    NOTE_RETAINED,
+    NOTE_UNJUDGED, /* no collection has told whether some objects are retained */
+    NOTE_FAULTS,
     NOTE_BRIEF,   /* a process ended before it could be read */
     NOTE_REFUSED, /* a process was not profiled */
     NOTE_CPUS,    /* a CPU came online */
@@ -279,6 +291,9 @@ DECLARE_STRUCT(note_event, NOTE_COLUMNS);
     X(bool, has_gc, .until = 1)                                                                                        \
     X(bool, has_alloc, .until = 1)                                                                                     \
     X(bool, has_waits, .until = -1)                                                                                    \
+    X(bool, has_alloc_bytes, .until = -1) \
+    X(bool, has_retained, .until = -1) \
+    X(bool, has_faults, .until = -1) \
     X(bool, has_requests, .since = 2)                                                                                  \
     X(bool, has_native)                                                                                                \
     X(bool, has_kernel)

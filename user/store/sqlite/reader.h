@@ -9,6 +9,7 @@
 #include "base/text/strbuf.h"
 #include "store/event/event.h"
 #include "store/event/frame.h"
+#include "store/event/heap.h"
 
 struct store_reader;
 struct store_writer;
@@ -54,6 +55,9 @@ struct store_visitor {
     int (*sample)(void *context, const struct sample_event *sample);
     int (*span)(void *context, const struct span_event *span);
     int (*gc)(void *context, const struct gc_event *cycle);
+    int (*level)(void *context, const struct level_event *level);
+    int (*snapshot)(void *context, const struct snapshot_event *snapshot);
+    int (*heap_row)(void *context, const struct heap_row *row); /* its `parent` has not been checked */
     int (*loss)(void *context, enum loss_kind kind, uint64_t count);
     int (*note)(void *context, const struct note_event *note);
 };

@@ -114,6 +114,13 @@ static int take(struct scan *scan, enum table_id table, union any_row *row)
         return take_interval(scan, &row->interval.event, row->interval.resource);
     case TABLE_GC:
         return VISIT(scan, gc, &row->gc_cycle);
+    case TABLE_LEVEL:
+        return VISIT(scan, level, &row->level);
+    case TABLE_SNAPSHOT:
+        return VISIT(scan, snapshot, &row->snapshot);
+    case TABLE_HEAP_ROW:
+        REQUIRE(row->heap_row.name);
+        return VISIT(scan, heap_row, &row->heap_row);
     case TABLE_LOSS:
         return VISIT(scan, loss, row->loss.kind, row->loss.count);
     case TABLE_NOTE:

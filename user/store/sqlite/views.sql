@@ -13,7 +13,8 @@ LEFT JOIN string path ON path.id = frame.path LEFT JOIN module ON module.id = fr
 
 CREATE VIEW weights AS
 SELECT metric, pid, tid, thread.name AS thread_name, thread, stack, time, weight FROM (
-    SELECT json_extract('["cpu","gc","alloc"]', '$[' || kind || ']') AS metric, thread, stack, time, weight FROM sample
+    SELECT json_extract('["cpu","gc","alloc","alloc-bytes","retained","retained-bytes","faults"]', '$[' || kind || ']')
+        AS metric, thread, stack, time, weight FROM sample
     UNION ALL SELECT 'wall', thread, stack, start, duration FROM span WHERE duration > 0
     UNION ALL SELECT 'gvl-wait', thread, stack, start, gvl_wait FROM span WHERE gvl_wait > 0
     UNION ALL SELECT 'gvl-blame', thread, stack, start, gvl_blame FROM span WHERE gvl_blame > 0

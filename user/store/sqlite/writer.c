@@ -20,6 +20,7 @@ struct store_writer {
     bool has_new_losses, has_process;
     struct map open_spans; /* by thread */
     int64_t last_span_id;
+    uint32_t snapshots;
 };
 
 void store_set_up(void)
@@ -178,6 +179,24 @@ int store_add_interval(struct store_writer *writer, const struct interval_event 
 int store_add_gc(struct store_writer *writer, const struct gc_event *cycle)
 {
     return database_insert(&writer->database, TABLE_GC, cycle);
+}
+
+int store_add_level(struct store_writer *writer, const struct level_event *level)
+{
+    return database_insert(&writer->database, TABLE_LEVEL, level);
+}
+
+int store_add_snapshot(struct store_writer *writer, const struct heap_snapshot *snapshot)
+{
+    struct snapshot_event event = snapshot->event;
+    event.id = ++writer->snapshots;
+    TRY(database_insert(&writer->database, TABLE_SNAPSHOT, &event));
+    vec_each(given, &snapshot->rows) {
+        struct heap_row row = *given;
+        row.snapshot = event.id;
+        TRY(database_insert(&writer->database, TABLE_HEAP_ROW, &row));
+    }
+    return 0;
 }
 
 int store_add_loss(struct store_writer *writer, enum loss_kind kind, uint64_t count)

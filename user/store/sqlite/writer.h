@@ -12,6 +12,7 @@
 
 #include "store/event/event.h"
 #include "store/event/frame.h"
+#include "store/event/heap.h"
 
 struct store_writer;
 
@@ -59,6 +60,11 @@ int store_add_span(struct store_writer *writer, const struct span_event *span);
 
 int store_add_interval(struct store_writer *writer, const struct interval_event *interval);
 int store_add_gc(struct store_writer *writer, const struct gc_event *cycle);
+int store_add_level(struct store_writer *writer, const struct level_event *level);
+
+/* It numbers the snapshot itself. */
+int store_add_snapshot(struct store_writer *writer, const struct heap_snapshot *snapshot);
+
 int store_add_loss(struct store_writer *writer, enum loss_kind kind, uint64_t count);
 
 /* Replaces the note of the same process, topic and subject. */

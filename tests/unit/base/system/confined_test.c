@@ -20,7 +20,7 @@
 static int run(confined_work *work, void *context)
 {
     struct strbuf reply = {0};
-    int result = confined_run(work, context, &(struct confined_budget){MEMORY, NS_PER_S}, &reply);
+    int result = confined_run(work, context, &(struct confined_budget){MEMORY, .cpu = NS_PER_S}, &reply);
 
     strbuf_release(&reply);
     cr_assert(waitpid(-1, NULL, WNOHANG) < 0, "a child is left");
@@ -36,7 +36,7 @@ static int count_up(void *count, struct strbuf *reply)
 
 Test(confined, gives_the_reply_and_the_result_and_changes_nothing_here)
 {
-    struct confined_budget budget = {MEMORY, 30 * NS_PER_S};
+    struct confined_budget budget = {MEMORY, .cpu = 30 * NS_PER_S};
     struct strbuf reply = {0};
     int count = 7;
 

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "record/account/allocations.h"
+#include "record/account/memory/allocations.h"
 #include "store/sqlite/reader.h"
 
 #define FIRST 5000

@@ -58,6 +58,17 @@ bool description_update(struct description *description, struct description *now
     return has_changed;
 }
 
+void description_fill(const struct description *description, struct process_event *event)
+{
+    event->command = description->command ?: "ruby";
+    event->directory = description->directory;
+    event->cgroup = description->cgroup.path;
+    event->container_id = description->cgroup.container_id;
+    event->pod_uid = description->cgroup.pod_uid;
+    event->systemd_unit = description->cgroup.systemd_unit;
+    event->uid = description->has_uid ? (int64_t)description->uid : FIGURE_UNKNOWN;
+}
+
 void description_copy(struct description *to, const struct description *from)
 {
     *to = *from;

@@ -1,6 +1,7 @@
 /* What /proc says of a process. */
 #pragma once
 
+#include "store/event/event.h"
 #include "inspect/proc/cgroup.h"
 
 /* Any text may be NULL. */
@@ -16,6 +17,9 @@ void description_read(struct description *description, pid_t pid);
 
 /* Takes over what `now` has, keeps the rest, and releases `now`. Returns whether anything changed. */
 bool description_update(struct description *description, struct description *now);
+
+/* The event then points to its texts. */
+void description_fill(const struct description *description, struct process_event *event);
 
 void description_copy(struct description *to, const struct description *from);
 void description_release(struct description *description);

@@ -96,7 +96,7 @@ int process_store_amount(struct books *books, struct account_process *process, e
         return -ENOMEM;
     struct known_stack stack = books_placeholder(books, frame);
     store_add_sample(books->writer,
-                     &(struct sample_event){kind, thread_use(thread), stack.id, stack.flags, time, amount, 0});
+                     &(struct sample_event){kind, thread_use(thread), stack.id, stack.flags, time, .weight = amount});
     return 0;
 }
 
@@ -241,19 +241,12 @@ static void explain_gaps(struct books *books, const struct account_process *proc
 
 static void store_row(struct books *books, const struct account_process *process, int64_t time, bool is_final)
 {
-    const struct description *description = &process->description;
     struct process_event event = process->event;
     event.end = event.end ?: is_final ? MAX(time, event.start) : 0;
     event.lock_method = books->recording.has_waits && process->traits.has_mutexes ? METHOD_SAMPLED : METHOD_NONE;
     event.fiber_method = books->recording.has_waits && process->traits.has_fibers ? METHOD_SAMPLED : METHOD_NONE;
-    event.command = description->command ?: "ruby";
+    description_fill(&process->description, &event);
     event.ruby_version = process->traits.version[0] ? process->traits.version : NULL;
-    event.directory = description->directory;
-    event.cgroup = description->cgroup.path;
-    event.container_id = description->cgroup.container_id;
-    event.pod_uid = description->cgroup.pod_uid;
-    event.systemd_unit = description->cgroup.systemd_unit;
-    event.uid = description->has_uid ? (int64_t)description->uid : FIGURE_UNKNOWN;
     store_put_process(books->writer, &event);
 }
 

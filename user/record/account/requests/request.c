@@ -97,12 +97,6 @@ void request_note_miss(struct books *books, struct account_process *process, con
     process_note(books, process, NOTE_REQUESTS, text);
 }
 
-static void add_encoded(struct strbuf *label, const char *bytes, size_t length)
-{
-    for (size_t i = 0; i < MIN(length, ROUTE_PART_LIMIT); i++)
-        strbuf_printf(label, strchr("%&=+", bytes[i]) || bytes[i] & 0x80 ? "%%%02X" : "%c", (unsigned char)bytes[i]);
-}
-
 int request_name(struct request *request, struct intern *names, const struct route *route)
 {
     static const char *const fixed[] = {[ROUTE_NONE] = ENDPOINT_WITHOUT_ROUTE,
@@ -113,10 +107,10 @@ int request_name(struct request *request, struct intern *names, const struct rou
     if (route->kind < ARRAY_SIZE(fixed))
         strbuf_add(&label, fixed[route->kind]);
     else
-        add_encoded(&label, route->parts[0], route->lengths[0]);
+        strbuf_add_label_value(&label, route->parts[0], MIN(route->lengths[0], ROUTE_PART_LIMIT));
     if (route->kind == ROUTE_ACTION) {
         strbuf_add(&label, "#");
-        add_encoded(&label, route->parts[1], route->lengths[1]);
+        strbuf_add_label_value(&label, route->parts[1], MIN(route->lengths[1], ROUTE_PART_LIMIT));
     }
 
     uint32_t id;

@@ -1,7 +1,5 @@
 #include "record/account/requests/requests.h"
 
-#include "record/account/requests/jobs.h"
-
 #define SILENCE NS_PER_S /* after which an answer has ended */
 #define FORGETTING (600 * NS_PER_S)
 
@@ -210,7 +208,7 @@ int requests_take(struct books *books, struct account_process *process, struct r
         return 0;
     }
 
-    if (record->step >= STEP_JOB_BEGIN || (record->step == STEP_ROUND_TRIP && map_find(&state->jobs, record->thread)))
+    if (record->step >= STEP_JOB_BEGIN || (record->step == STEP_ROUND_TRIP && map_find(&state->jobs.open, record->thread)))
         return jobs_take(books, process, &state->jobs, &state->names, record);
 
     TRY(find_worker(books, state, record, &worker));
@@ -254,7 +252,7 @@ int requests_store(struct books *books, struct account_process *process, struct 
     vec_each(key, &ended)
         free_worker(map_remove(&state->workers, *key));
     vec_release(&ended);
-    result = result ?: jobs_store(books, process, &state->jobs);
+    result = result ?: jobs_store(books, process, &state->jobs, time, is_final);
     const char *app = state->has_routes ? NULL : rack_app_name(&state->app);
     process->is_stale |= app != process->event.rack_app;
     process->event.rack_app = app;

@@ -8,14 +8,14 @@
  */
 #pragma once
 
+#include "record/account/requests/jobs.h"
 #include "record/account/requests/rack_app.h"
-#include "record/account/requests/request.h"
 
 /* Zeroed, it is ready for use. */
 struct request_state {
     struct map workers;  /* by the address of a thread or fiber */
     struct map requests; /* by socket */
-    struct map jobs;     /* see jobs.h */
+    struct jobs jobs;
     struct intern names;
     struct rack_app app;
     bool has_routes;

@@ -24,7 +24,7 @@ static int add_unknown(struct books *books, struct account_process *process, str
         .cpu = cpu};
     if (books->recording.has_cpu)
         store_add_sample(books->writer, &(struct sample_event){SAMPLE_CPU, thread_use(thread), unknown.stack.id,
-                                                               unknown.stack.flags, time, cpu, 0});
+                                                               unknown.stack.flags, time, .weight = cpu});
     return task->life.birth && task->life.settled < task->life.observed ? vec_push(&process->observations, unknown) : 0;
 }
 
@@ -86,6 +86,6 @@ void cpu_time_give(struct books *books, struct account_process *process, struct 
         if (books->recording.has_cpu)
             store_add_sample(books->writer,
                              &(struct sample_event){SAMPLE_CPU, thread_use(sample->thread), sample->stack.id,
-                                                    sample->stack.flags, sample->time, sample->cpu, sample->request});
+                                                    sample->stack.flags, sample->time, sample->cpu, .request = sample->request});
     }
 }

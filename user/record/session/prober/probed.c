@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "inspect/proc/maps.h"
 #include "inspect/process/obstacle.h"
+#include "inspect/proc/process.h"
 #include "record/sources/table.h"
 
 struct probed_set {
@@ -66,9 +67,10 @@ static int attach_uprobes(struct probed *probed, struct pump *pump, const struct
 
     struct ruby_build build;
     struct probe_sites sites = {0};
+    char *command = process_command(probed->pid);
     int result = ruby_build_detect(file, &build) ? ruby_probe_sites(file, &build, &sites) : -ENOEXEC;
     sources_each(source) {
-        if (result < 0 || !source->uprobes || !source_is_wanted(source, options))
+        if (result < 0 || !source->uprobes || !source_is_wanted(source, options) || !source_suits(source, command))
             continue;
         enum probe_set set = source->uprobes->set;
         const char *missing = obstacle_to_probes(&process->vm, &sites, set).cause;
@@ -82,6 +84,7 @@ static int attach_uprobes(struct probed *probed, struct pump *pump, const struct
         else
             pump_drain(pump, turn_on, &(struct probed_set){probed, set});
     }
+    free(command);
     vec_release(&sites);
     elf_file_close(file);
     return result;

@@ -11,14 +11,24 @@
 
 #define SWITCHING_BUDGET_DIVISOR 30 /* of the profiler's time */
 
+#define MALLOC_OVERDRAFT (3 * NS_PER_S) /* 30 ms of hits */
+#define FEW_REFILLS 50 /* of late: a watch for sweeps stays on a pool that has no more */
+
+static int watch_fixed(struct allocations *allocations, const struct programs *programs, pid_t tid, enum fixed_watch which)
+{
+    static const char *const names[FIXED_WATCHES] = {"on_sweep", "on_compaction", "on_malloc"};
+    allocations->watchpoint.address = allocations->fixed[which].address;
+    return allocations->watchpoint.address ? watchpoints_open(&allocations->watchpoint, programs_fd(programs, names[which]), tid, &allocations->fixed[which].events) : 0;
+}
+
 /* The first thread decides how many watchpoints there are: a debugger may have some. One pool needs a second for spots.
  */
 static int watch_thread(struct allocations *allocations, const struct programs *programs, pid_t tid)
 {
     struct schedule *schedule = &allocations->schedule;
     bool is_first = !schedule->watchpoints;
-    unsigned wanted = is_first ? MIN(schedule->pools + 1, WATCHPOINTS) : schedule->watchpoints;
-    int result = 0;
+    unsigned wanted = is_first ? MIN(schedule->pools + 1, WATCHPOINTS - 1U - allocations->follows_objects) : schedule->watchpoints;
+    int result = watch_fixed(allocations, programs, tid, WATCH_SWEEPS) ?: watch_fixed(allocations, programs, tid, WATCH_COMPACTIONS);
     for (unsigned i = 0; result == 0 && i < wanted; i++) {
         allocations->watchpoint.address = schedule->watch->first_word + (uint64_t)i * schedule->pool_stride;
         result = watchpoints_open(&allocations->watchpoint, programs_fd(programs, "on_refill"), tid,
@@ -26,6 +36,9 @@ static int watch_thread(struct allocations *allocations, const struct programs *
         if (is_first && result == 0)
             schedule->addresses[schedule->watchpoints++] = allocations->watchpoint.address;
     }
+    result = result ?: watch_fixed(allocations, programs, tid, WATCH_MALLOCS);
+    if (is_first && result == -ENOSPC)
+        allocations->fixed[WATCH_MALLOCS].address = 0;
     /* It has ended, or was started by a thread that had its watchpoints already. */
     return result == -ESRCH || (result == -ENOSPC && schedule->watchpoints) ? 0 : result;
 }
@@ -52,7 +65,7 @@ int allocations_begin(struct allocations *allocations, const struct programs *pr
                       const struct ruby_vm *vm, uint64_t first_word)
 {
     struct schedule *schedule = &allocations->schedule;
-    *schedule->watch = (struct watch){.first_word = first_word, .page_size = vm->gc.pools > 1 ? 65536 : 16384};
+    *schedule->watch = (struct watch){.first_word = first_word, .page_size = vm->heap.page_size};
     for (unsigned pool = 0; pool < WATCH_POOLS; pool++)
         schedule->watch->scale[pool] = WATCH_UNIT;
     schedule->pools = MIN(vm->gc.pools, WATCH_POOLS);
@@ -60,7 +73,44 @@ int allocations_begin(struct allocations *allocations, const struct programs *pr
     schedule->may_use_spots = !obstacle_to_spots().cause;
     schedule->shortest_run = vm->gc.pools > 1 && !vm->gc.pool_stride ? RUN_WITHOUT_COUNTERS : 0;
     schedule->random = arc4random();
-    return watch_threads(allocations, programs, pid);
+    uint64_t count = vm->objspace + vm->gc.count;
+    if (allocations->follows_objects) {
+        allocations->fixed[WATCH_SWEEPS].address = vm->heap.sweep_word ? count + vm->heap.sweep_word : first_word + (schedule->pools - 1ULL) * schedule->pool_stride;
+        allocations->fixed[WATCH_COMPACTIONS].address = count + vm->gc.compactions;
+    } else {
+        allocations->fixed[WATCH_MALLOCS].address = vm->objspace + vm->heap.malloc_count;
+    }
+    TRY(watch_threads(allocations, programs, pid));
+    schedule->watch->mallocs_since = allocations->fixed[WATCH_MALLOCS].address ? clock_now() : 0;
+    return 0;
+}
+
+/* It is on until it has overdrawn its budget, and then off until that is paid. */
+static void pace_mallocs(struct allocations *allocations, int64_t now)
+{
+    struct watch *watch = allocations->schedule.watch;
+    int64_t overdraft = (int64_t)watch->mallocs_paid_until - now;
+    if (!allocations->fixed[WATCH_MALLOCS].address || (watch->mallocs_since ? overdraft < MALLOC_OVERDRAFT : overdraft > 0))
+        return;
+    bool is_on = !watch->mallocs_since;
+    watch->mallocs_since = 0;
+    perf_set_enabled(&allocations->fixed[WATCH_MALLOCS].events, is_on);
+    watch->mallocs_since = is_on ? clock_now() : 0;
+}
+
+/* A sweep zeroes the word of every pool. That watchpoint never rests, so it belongs on a pool with few refills. */
+static void pace_sweeps(struct allocations *allocations)
+{
+    const struct schedule *schedule = &allocations->schedule;
+    uint64_t pool = (allocations->fixed[WATCH_SWEEPS].address - schedule->watch->first_word) / schedule->pool_stride, best = pool;
+    if (pool >= schedule->pools)
+        return;
+    for (unsigned other = 0; other < schedule->pools; other++)
+        best = schedule_refills(schedule, other) < schedule_refills(schedule, best) ? other : best;
+    if (schedule_refills(schedule, pool) <= FEW_REFILLS + 4 * schedule_refills(schedule, best))
+        return;
+    allocations->watchpoint.address = allocations->fixed[WATCH_SWEEPS].address = schedule->watch->first_word + best * schedule->pool_stride;
+    watchpoints_move(&allocations->watchpoint, &allocations->fixed[WATCH_SWEEPS].events);
 }
 
 int64_t allocations_pace(struct allocations *allocations, int64_t now)
@@ -69,6 +119,8 @@ int64_t allocations_pace(struct allocations *allocations, int64_t now)
     if (now < schedule->due)
         return schedule->due;
 
+    pace_mallocs(allocations, now);
+    pace_sweeps(allocations);
     uint64_t before[WATCHPOINTS];
     memcpy(before, schedule->addresses, sizeof(before));
     schedule_next(schedule, now, allocations->switching_cost * SWITCHING_BUDGET_DIVISOR);
@@ -93,4 +145,6 @@ void allocations_release(struct allocations *allocations)
     allocations->schedule.watch->first_word = 0;
     for (unsigned i = 0; i < WATCHPOINTS; i++)
         perf_close(&allocations->events[i]);
+    for (unsigned i = 0; i < FIXED_WATCHES; i++)
+        perf_close(&allocations->fixed[i].events);
 }

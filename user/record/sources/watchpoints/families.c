@@ -68,6 +68,7 @@ static int found(struct families *families, pid_t pid, const struct process *pro
     family->vm_address = process->vm.address;
     family->allocations.watchpoint.watch = index;
     family->allocations.watchpoint.follows_forks = !state->options.no_descendants;
+    family->allocations.follows_objects = state->options.retained;
     family->allocations.schedule.watch = &families->watches[index];
     int result = allocations_begin(&family->allocations, state->programs, pid, &process->vm, first_word)
                      ?: switcher_add(&families->switcher, &family->allocations);
@@ -183,9 +184,10 @@ static bool is_wanted(const struct session_options *options)
 const struct source watchpoint_source = {
     .name = "watchpoint",
     .is_wanted = is_wanted,
-    .programs = {"on_refill"},
+    .programs = {"on_refill", "on_malloc", "on_sweep", "on_compaction"},
     .stacks_a_second = 2000, /* about the most that the budget allows of deep ones */
-    .stacks = 1 << SOURCE_ALLOC,
+    .stacks = 1 << SOURCE_ALLOC | 1 << SOURCE_LARGE_BUFFER,
+    .records = 1 << RECORD_OBJECT | 1 << RECORD_SURVIVORS,
     .counter = COUNTER_LOST_ALLOC_SAMPLES,
     .ring_loss = LOSS_ALLOC_SAMPLES,
     .queue_loss = LOSS_ALLOC_SAMPLES,

@@ -36,3 +36,9 @@ struct schedule {
 
 /* Begins the next slice, which lasts until `due`, and on average no less than `shortest`. */
 void schedule_next(struct schedule *schedule, int64_t now, int64_t shortest);
+
+/* How many a pool has had of late, watched or not. */
+static inline double schedule_refills(const struct schedule *schedule, unsigned pool)
+{
+    return schedule->activity[pool] * (SMALLEST_SLOT << pool) / schedule->watch->page_size;
+}

@@ -4,10 +4,17 @@
 #include "abi/records.h"
 #include "abi/watch.h"
 #include "base/containers/vec.h"
+#include "record/account/memory/survivors.h"
 #include "store/sqlite/writer.h"
 
+struct held_sample {
+    struct sample_event event;
+    union sampled_object object;
+    uint64_t bytes; /* of that object, outside its slot */
+};
+
 struct held_pool {
-    VEC(struct sample_event) samples;
+    VEC(struct held_sample) samples;
     size_t of_spot[WATCH_POOL_ROOM];    /* the latest sample from each spot, from 1 */
     double counted, estimated, squares; /* sums over them; the last of the estimates' squares */
 };
@@ -15,6 +22,7 @@ struct held_pool {
 /* Zeroed, it is ready for use. */
 struct held_allocations {
     struct held_pool pools[WATCH_POOL_ROOM];
+    struct survivors survivors;
     uint64_t stored, total; /* in this recording, at the last commit: weights with or without a stack, and objects */
 };
 
@@ -27,6 +35,12 @@ struct allocation_count {
 
 int allocations_take(struct held_allocations *held, const struct sample_event *sample,
                      const struct stack_record *record);
+
+/* Gives the last sample its class and its size. */
+int allocations_describe(struct held_allocations *held, struct store_writer *writer, const struct object_record *record);
+
+/* The `labels` of a sample whose objects are of that class. */
+int allocations_class(struct store_writer *writer, const char *name, size_t length, uint32_t *labels);
 
 /* Stores what is held. Returns how many objects got no stack, which the caller stores as [unknown]. */
 int64_t allocations_flush(struct held_allocations *held, struct store_writer *writer, struct allocation_count count);
