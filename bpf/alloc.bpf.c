@@ -95,8 +95,12 @@ static __always_inline bool enter(struct hit *hit, __u32 index)
     tally->hits_paid_until = after_hit(tally->hits_paid_until, hit->time);
     hit->watch->paid_until = larger(hit->watch->paid_until, tally->hits_paid_until);
     hit->watch->hits++;
-    if (tally->breaks != hit->watch->breaks) { /* no sample may stand for what was made meanwhile */
-        tally->breaks = hit->watch->breaks;
+
+    /* No sample may stand for what was made in a break, or for the objects that a compaction moves, which Ruby counts. */
+    const struct ruby_vm *vm = &hit->process->vm;
+    __u32 breaks = hit->watch->breaks + word_at(vm->objspace + vm->gc.count + vm->gc.compactions);
+    if (tally->breaks != breaks) {
+        tally->breaks = breaks;
         for (int pool = 0; pool < WATCH_POOLS; pool++)
             tally->pools[pool].sampled = 0;
     }

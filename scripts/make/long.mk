@@ -1,5 +1,5 @@
 # The tests in tests/e2e/long: they take too long for CI, time something, or need a server.
-RUN_LONG = PF2_BPF=$(PROGRAM) PF2_FIGURES=1 $(TEST_RUBY) -w tests/e2e/long/$(1)_test.rb
+RUN_LONG = PF2_BPF=$(PROGRAM) PF2_FIGURES=1 $(TEST_RUBY) -w tests/e2e/long/$(1)_test.rb $(if $(NAME),--name "/$(NAME)/")
 
 .PHONY: test-soak test-collector test-fleet test-quota test-mysql test-storms
 

@@ -32,6 +32,17 @@ module E2E
       raise Unavailable, "the cpu controller is not enabled: #{e.message}"
     end
 
+    # The same for memory, with no swap.
+    def cgroup_with_memory(bytes)
+      require_root
+      mount = mount_of("cgroup", "memory")
+      own = File.read("/proc/self/cgroup")[/^\d+:memory:(.*)/, 1]
+      limits = mount ? { "memory.limit_in_bytes" => bytes, "memory.swappiness" => 0 } : { "memory.max" => bytes, "memory.swap.max" => 0 }
+      make_cgroup(mount ? mount + own : unified_mount).tap { |made| limits.each { File.write("#{made}/#{_1}", _2) } }
+    rescue Errno::ENOENT, Errno::EACCES => e
+      raise Unavailable, "the memory controller is not enabled: #{e.message}"
+    end
+
     def move(child, directory) = child.tap { File.write("#{directory}/cgroup.procs", child.pid) }
 
     # A `prefix:` that starts a command in a cgroup.

@@ -13,7 +13,7 @@ import { Tree } from "../../../user/report/viewer/model/tree.js";
  * Each node after its caller, as [caller, name, category, its total in words, self].
  * @param {import("../../../user/report/viewer/model/recording.js").Recording} recording
  * @param {Tree} tree
- * @param {{isTime: boolean}} metric
+ * @param {{unit: string}} metric
  */
 function listNodes(recording, tree, metric) {
   return Array.from({ length: tree.count }, (_, node) => {
@@ -38,6 +38,6 @@ const results = states.map((chosen) => {
     ...tree.frames[row.frame],
     error: tree.chance.errorOf(row.totalVariance),
   }));
-  return { nodes: listNodes(recording, tree, { isTime: state.metric !== "alloc" }), methods };
+  return { nodes: listNodes(recording, tree, recording.metrics.find(({ name }) => name === state.metric)), methods };
 });
 console.log(JSON.stringify(results));

@@ -98,7 +98,7 @@ module E2E
         FROM span WINDOW life AS (PARTITION BY thread ORDER BY start)
       ) WHERE true
     SQL
-    VARIANCES = { "cpu" => "#{OF_SAMPLES} AND kind = 0", "alloc" => "#{OF_SAMPLES} AND kind = 2",
+    VARIANCES = { "cpu" => "#{OF_SAMPLES} AND kind = 0", "alloc" => "#{OF_SAMPLES} AND kind = 2", "retained" => "#{OF_SAMPLES} AND kind = 4",
                   "wall" => format(OF_SPANS, time: "duration"),
                   "gvl-wait" => format(OF_SPANS, time: "gvl_wait") }.freeze
     private_constant :OF_SAMPLES, :OF_SPANS, :VARIANCES
@@ -106,7 +106,7 @@ module E2E
     def grain_where(metric, *conditions)
       rows = sql([VARIANCES.fetch(metric), *conditions].join(" AND "))
       variance, sum = %i[variance sum].map { |column| rows.sum { _1[column] } }
-      variance / sum / (metric == "alloc" ? 1 : 1e9) if variance.positive?
+      variance / sum / (%w[alloc retained].include?(metric) ? 1 : 1e9) if variance.positive?
     end
 
     def output_of(*argv)

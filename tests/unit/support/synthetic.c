@@ -131,7 +131,7 @@ uint32_t synthetic_stack(struct synthetic *made, const char *text)
 
 void synthetic_sample(struct synthetic *made, uint32_t thread, const char *frames, int64_t weight)
 {
-    struct sample_event sample = {SAMPLE_CPU, thread, synthetic_stack(made, frames), 0, made->now, weight, 0};
+    struct sample_event sample = {SAMPLE_CPU, thread, synthetic_stack(made, frames), 0, made->now, .weight = weight};
     synthetic_check(store_add_sample(made->writer, &sample));
     made->now += weight;
 }

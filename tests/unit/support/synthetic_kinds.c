@@ -21,7 +21,7 @@ static void add_everything(struct synthetic *made, uint32_t thread, uint32_t sta
 {
     int64_t step = 10 * NS_PER_MS, start = made->now - SYNTHETIC_START;
     for (enum sample_kind kind = SAMPLE_CPU; kind <= SAMPLE_ALLOC; kind++)
-        store_add_sample(made->writer, &(struct sample_event){kind, thread, stack, 0, made->now, step, 0});
+        store_add_sample(made->writer, &(struct sample_event){kind, thread, stack, 0, made->now, .weight = step});
     synthetic_span(made, NULL,
                    (struct span_event){thread, stack, .ticks = 1, .start = start, .duration = step, .gvl_blame = step});
     synthetic_span(
@@ -188,12 +188,12 @@ static void add_tick(struct rails *rails, int worker, int64_t step)
     uint32_t holder = rails->holder[worker], thread = rails->threads[worker][holder];
     uint32_t stack = rails->parked[worker][holder] = take_path(rails, is_in_gc);
 
-    store_add_sample(made->writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made->now, step, 0});
+    store_add_sample(made->writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made->now, .weight = step});
     if (roll(rails, 20) == 0)
-        store_add_sample(made->writer, &(struct sample_event){SAMPLE_ALLOC, thread, stack, 0, made->now, 40000, 0});
+        store_add_sample(made->writer, &(struct sample_event){SAMPLE_ALLOC, thread, stack, 0, made->now, .weight = 40000});
     if (is_in_gc) {
         bool is_major = roll(rails, 8) == 0;
-        store_add_sample(made->writer, &(struct sample_event){SAMPLE_GC, thread, stack, 0, made->now, step, 0});
+        store_add_sample(made->writer, &(struct sample_event){SAMPLE_GC, thread, stack, 0, made->now, .weight = step});
         store_add_gc(made->writer, &(struct gc_event){worker + 1, thread, stack, !is_major, is_major, 0, "newobj",
                                                       is_major ? "shady" : NULL, false, made->now, made->now + step,
                                                       step, step, 0, step, step, 0});

@@ -84,12 +84,6 @@ static struct dossier *add_dossier(struct account *account, const struct record_
     return dossier;
 }
 
-static void store_level(struct account *account, struct dossier *dossier, int64_t time, bool is_final)
-{
-    levels_store(&account->books, &dossier->process, &dossier->levels, account->links.read_size, dossier->gc.live,
-                 dossier->process.event.end ?: time, is_final);
-}
-
 static int take_process(struct account *account, const struct process_message *message)
 {
     struct description description = message->description;
@@ -102,7 +96,7 @@ static int take_process(struct account *account, const struct process_message *m
     dossier->process.event.parent_pid = message->parent_pid;
     dossier->process.event.start_time = message->start_time;
     dossier->process.event.exec_count = message->exec_count;
-    store_level(account, dossier, MAX(message->found, (int64_t)message->header.time), false);
+    levels_begin(&account->books, &dossier->process, &dossier->levels, message->size, dossier->gc.live);
     return message->found ? dossier_start(&account->books, dossier, message) : 0;
 }
 
@@ -282,7 +276,7 @@ static int gather(struct account *account, int64_t time, bool is_final)
         counted -= dossier->process.event.cpu;
         TRY(dossier_gather(&account->books, dossier, parent ? &parent->children : &account->orphans, time, is_final));
         counted += dossier->process.event.cpu;
-        store_level(account, dossier, time, is_final);
+        levels_store(&account->books, &dossier->process, &dossier->levels, account->links.read_size, dossier->gc.live, dossier->process.event.end ?: time, is_final);
     }
     estimate_steal(account, counted);
     account->books.has_lost_samples = false;

@@ -22,7 +22,7 @@ static void tell_levels(struct strbuf *text, const struct size_summary *sizes)
         strbuf_printf(text, " RSS went from %s to %s", units_bytes(sizes->rss.first).text, units_bytes(sizes->rss.last).text);
     if (sizes->objects.first != FIGURE_UNKNOWN)
         strbuf_printf(text, "%s live objects from %s to %s", sizes->rss.first != FIGURE_UNKNOWN ? ", and" : "",
-                      units_count(sizes->objects.first).text, units_count(sizes->objects.last).text);
+                      units_exact(sizes->objects.first).text, units_exact(sizes->objects.last).text);
     strbuf_add(text, ".");
 }
 

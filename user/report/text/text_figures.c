@@ -205,7 +205,7 @@ static void print_memory(const struct section *section)
     if (share_of(sizes->rss.most, MAX(sizes->rss.first, sizes->rss.last)) > NOTABLE_PEAK)
         page_printf(page, ", at most %s", units_bytes(sizes->rss.most).text);
     if (sizes->objects.first != FIGURE_UNKNOWN)
-        add_course(page, "; live objects", &sizes->objects, units_count);
+        add_course(page, "; live objects", &sizes->objects, units_exact);
     if (total[METRIC_FAULTS] > 0)
         page_printf(page, "; about %s page faults", units_count(total[METRIC_FAULTS]).text);
     page_paragraph(page, STYLE_PLAIN, "  Memory   ");

@@ -80,6 +80,7 @@ function showMetrics({ recording, state, wait }, totals, change) {
     element(
       "button",
       {
+        hidden: !one.isRecorded && one.isExtra,
         value: one.name,
         title: one.isRecorded ? one.meaning : "Not recorded",
         disabled: !one.isRecorded,

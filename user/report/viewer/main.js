@@ -7,6 +7,7 @@ import { showEndpoints } from "./endpoints.js";
 import { FlameGraph } from "./flame.js";
 import { frameKey, matchFrames } from "./model/frames.js";
 import { showGraph } from "./graph.js";
+import { showHeaps } from "./heap.js";
 import { firstStop, methodRows } from "./model/methods.js";
 import { readRecording } from "./model/recording.js";
 import { selectItems, totalOf } from "./model/select.js";
@@ -23,7 +24,7 @@ import { holdersOf, listWaits, waitKey } from "./model/waits.js";
  * @typedef {object} Scene
  * @property {import("./model/recording.js").Recording} recording
  * @property {State} state
- * @property {{title: string, isTime: boolean}} metric of the tree
+ * @property {{title: string, unit: string}} metric of the tree
  * @property {Tree} tree
  * @property {boolean[] | null} matches by frame, while there is a search
  * @property {import("./model/waits.js").Wait[]} waits
@@ -51,6 +52,7 @@ class Viewer {
 
   start() {
     showSummary(this.recording);
+    showHeaps(this.recording);
     showEndpoints(this.recording, this.change);
     setUpControls(this.recording, this.change);
     const parts = this.timeline ? [this.timeline, this.flame] : [this.flame];
@@ -106,7 +108,7 @@ class Viewer {
     const matches = state.search ? matchFrames(tree.frames, state.search) : null;
     const chosen = recording.metrics.find(({ name }) => name === state.metric);
     const title = wait?.holder === undefined ? "holder of the GVL" : "holder of the lock";
-    const metric = wait || !chosen ? { title, isTime: true } : chosen;
+    const metric = wait || !chosen ? { title, unit: "nanoseconds" } : chosen;
     return { recording, state, metric, tree, matches, waits, wait, holders };
   }
 

@@ -1,8 +1,9 @@
 // The strip above the lanes: the metric over the whole recording, with the chosen range and an axis of time.
-import { beginDrawing, readPalette } from "./dom.js";
+import { beginDrawing, byId, readPalette } from "./dom.js";
 import { Stretches } from "./lanes.js";
 import { selectItems } from "./model/select.js";
-import { formatMoment } from "./model/units.js";
+import { sumLevels } from "./model/levels.js";
+import { formatMoment, formatWeight } from "./model/units.js";
 
 const OVERVIEW_HEIGHT = 38;
 const AXIS_HEIGHT = 13;
@@ -46,6 +47,35 @@ function overviewBars({ recording, state }, bars) {
   return heights;
 }
 
+const LEVELS = /** @type {const} */ ([
+  { column: "rss", title: "─ RSS", unit: "bytes", dashes: [] },
+  { column: "objects", title: "┄ live objects", unit: "objects", dashes: [2, 3] },
+]);
+
+/**
+ * Draws each level as a line, on a scale of its own. Returns what says so.
+ * @param {import("./lanes.js").Brush} brush
+ * @param {import("./main.js").Scene} scene
+ */
+function paintLevels({ context, colour, scale: { from, to, width } }, { recording, state }) {
+  const legends = LEVELS.flatMap((level) => {
+    const steps = sumLevels(recording, state.process, level.column);
+    const most = steps.reduce((largest, { sum }) => Math.max(largest, sum), 0);
+    if (most === 0) return [];
+    context.beginPath();
+    steps.forEach(({ time, sum }, i) => {
+      const y = OVERVIEW_HEIGHT - 1 - (sum / most) * (OVERVIEW_HEIGHT - AXIS_HEIGHT - 1);
+      for (const end of [time, steps[i + 1]?.time ?? to]) context.lineTo(((end - from) / (to - from)) * width, y);
+    });
+    context.strokeStyle = colour("accent");
+    context.setLineDash(level.dashes);
+    context.stroke();
+    context.setLineDash([]);
+    return [`${level.title}, up to ${formatWeight(most, level)}`];
+  });
+  return legends.join("  ");
+}
+
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {import("./main.js").Scene} scene
@@ -67,6 +97,7 @@ export function paintOverview(canvas, scene) {
     context.fillRect(bar * barWidth, OVERVIEW_HEIGHT - height, barWidth - 1, height);
   });
   context.globalAlpha = 1;
+  byId("levels").textContent = paintLevels({ context, colour, scale: { from, to, width } }, scene);
 }
 
 /**

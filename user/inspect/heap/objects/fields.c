@@ -12,11 +12,25 @@ static struct shape shape_of(struct decoder *decoder, const struct object *objec
     return shape.count <= MOST_FIELDS && shape.capacity <= 2 * MOST_FIELDS ? shape : (struct shape){0};
 }
 
+/* The first releases of Ruby 3.2 have this kind. */
+static void decode_id_table(struct decoder *decoder, struct object *object, uint64_t address)
+{
+    uint32_t count = 0;
+    const struct id_item *items = decoder->heap->layout->since == 302 ? id_table_items(decoder->heap, address, &count) : NULL;
+    object->bytes += count * sizeof(*items);
+    for (uint32_t i = 0; i < count; i++) {
+        if (items[i].serial)
+            decoder_edge(decoder, items[i].value, TIER_DATA, (struct edge_name){EDGE_VARIABLE, id_of_serial(decoder->heap, items[i].serial)});
+    }
+}
+
 static void decode_table(struct decoder *decoder, struct object *object, uint64_t address)
 {
     struct table table;
-    if (!st_table_read(decoder->heap, address, &table))
+    if (!st_table_read(decoder->heap, address, &table)) {
+        decode_id_table(decoder, object, address);
         return;
+    }
     object->bytes += TABLE_SIZE + table.bytes;
     const struct table_entry *entries = decoder->edge ? st_table_entries(decoder->heap, &table) : NULL;
     for (uint64_t i = 0; entries && i < table.count; i++) {

@@ -1,5 +1,13 @@
 #include "record/account/memory/levels.h"
 
+void levels_begin(struct books *books, const struct account_process *process, struct levels *levels, struct process_size size, int64_t live_objects)
+{
+    if (size.rss <= 0)
+        return;
+    *levels = (struct levels){{process->event.id, process->event.start, size.rss, size.rss, live_objects}, size.peak, 0};
+    store_add_level(books->writer, &levels->last);
+}
+
 void levels_store(struct books *books, const struct account_process *process, struct levels *levels, size_reader *read,
                   int64_t live_objects, int64_t time, bool is_final)
 {

@@ -4,6 +4,7 @@
 #include "abi/records.h"
 #include "inspect/process/code_map.h"
 #include "record/account/process/description.h"
+#include "inspect/proc/process.h"
 #include "store/event/event.h"
 
 enum message_kind {
@@ -34,6 +35,7 @@ struct process_message {
     struct gc_reading gc;           /* from which its figures count */
     struct description description; /* the message owns it */
     uint64_t start_time, exec_count;
+    struct process_size size; /* 0 if it could not be read */
 
     /* One that began while we looked: when its VM could be read, its first task's totals then, and its CPU time so far.
      */

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "inspect/proc/process.h"
-#include "record/sources/table.h"
 #include "record/capture/unwind.h"
 
 #define SWEEP_PERIOD (5 * NS_PER_S)
@@ -104,8 +103,7 @@ static int announce(struct publisher *publisher, uint32_t id, const struct threa
     };
     memcpy(message.traits.version, target->build.version_text, sizeof(message.traits.version));
     description_read(&message.description, pid);
-    if (sources_single_out(&publisher->state->options, message.description.command))
-        publisher->state->awaits_probes = true;
+    process_read_size(pid, &message.size);
 
     struct thread_identity now;
     if (!tasks_is_still_there(publisher->state->programs, identity, &now)) {

@@ -115,7 +115,7 @@ static void offer_probes(struct pump *pump, struct watched *process, int64_t now
     const struct session_options *options = &pump->state->options;
     if (process->was_offered_probes || !pump->prober)
         return;
-    if (options->probes != PROBES_ALWAYS && !options->alloc) {
+    if (options->probes != PROBES_ALWAYS && !options->alloc && !process->needs_probes) {
         if (process->must_tick && now - process->checked > PROBE_AFTER_CPU)
             watched_check(process, now);
         if ((process->parent && now - process->born < PROBE_AFTER_AGE) ||
@@ -430,8 +430,11 @@ void pump_add(struct pump *pump, const struct process_message *message)
     pthread_mutex_lock(pump->lock);
     if (!pump->timers.are_on)
         tasks_set_scheduler_epoch(pump->state->programs);
+    bool needs_probes = sources_single_out(&pump->state->options, message->description.command);
     queue_put(&pump->state->queue, &message->header, sizeof(*message));
-    watch(pump, message->header.process, message->pid);
+    struct watched *process = watch(pump, message->header.process, message->pid);
+    if (process && needs_probes)
+        pump->state->awaits_probes = process->needs_probes = true;
     pthread_mutex_unlock(pump->lock);
 }
 

@@ -17,6 +17,7 @@ struct watched {
     int64_t idle_until; /* it had not run, or not existed, until then */
     bool is_idle;       /* it had not run since the check before */
     bool must_tick;
+    bool needs_probes; /* at once, however idle it is */
     bool was_offered_probes;
 };
 

@@ -1,7 +1,7 @@
 // How far chance may move a figure, and the digits that it leaves. report/analysis/chance.h explains it.
-import { formatWeight, withDecimals } from "./units.js";
+import { formatWeight, withDecimals, multiplesOf } from "./units.js";
 
-/** @typedef {{isTime: boolean}} Unit */
+/** @typedef {{unit: string}} Unit */
 
 /** A change within this many errors, which is three standard errors, is noise. */
 const NOISE_ERRORS = 1.5;
@@ -81,17 +81,7 @@ export function roughWeight(weight, error, metric) {
   const first = firstPlace(weight);
   const place = Math.min(Math.max(firstPlace(roundUp(error)), first / 100), first);
   const value = Math.round(weight / place) * place;
-  /** @type {[number, string][]} */
-  const units = metric.isTime
-    ? [
-        [1e9, " s"],
-        [1e6, " ms"],
-        [1e3, " µs"],
-      ]
-    : [
-        [1e6, " M"],
-        [1, ""],
-      ];
+  const units = multiplesOf(metric);
   const [unit, name] = units.find(([least]) => value >= least) ?? units[units.length - 1];
   return (value / unit).toFixed(Math.min(Math.max(Math.round(Math.log10(unit / place)), 0), 3)) + name;
 }

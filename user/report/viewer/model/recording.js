@@ -5,11 +5,13 @@
  * @property {string} name
  * @property {string} title
  * @property {string} meaning
- * @property {boolean} isTime
+ * @property {string} unit "nanoseconds", "bytes", or a thing that is counted
  * @property {boolean} isRecorded
+ * @property {boolean} isExtra it has a tile only if it is recorded
  *
  * @typedef {object} Process
  * @property {number} pid
+ * @property {number} end
  * @property {string} name
  * @property {string[]} facts its own headline
  * @property {import("./waits.js").Length} waitLength of its recorded GVL waits
@@ -45,6 +47,7 @@
  * @property {[string, string][][]} labelSets
  * @property {string[]} [waits] what spans wait for. The first is "running"
  * @property {Endpoint[]} [endpoints]
+ * @property {import("../heap.js").Heap[]} [heaps]
  * @property {string[]} facts the headline
  * @property {{process: number, topic: string, finding: string, remedy: string}[]} advice
  * @property {string[]} caveats
@@ -165,6 +168,7 @@ export async function readRecording(base64) {
       chance: chanceOf("spans"),
     },
     gvl: table("gvl", "start", "duration", "thread", "stack", "lock", "isWait"),
+    levels: table("levels", "time", "process", "rss", "objects"),
     gc: table("gc", "start", "process", "minor", "major", "reason", "cpu", "pause"),
   };
 }

@@ -34,12 +34,31 @@ export function formatTime(time) {
   return time >= 999.5e3 ? `${threeDigits(time / 1e6)} ms` : `${threeDigits(time / 1e3)} µs`;
 }
 
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  let unit = 0;
+  while (bytes / 1000 ** unit >= 999.5 && unit < 4) unit++;
+  return `${unit ? threeDigits(bytes / 1000 ** unit) : wholeNumber(bytes)} ${["B", "kB", "MB", "GB", "TB"][unit]}`;
+}
+
+/**
+ * The sizes in which a unit is shown, falling, each with its suffix.
+ * @param {{unit: string}} metric
+ * @returns {[number, string][]}
+ */
+export function multiplesOf({ unit }) {
+  if (unit === "nanoseconds") return [" s", " ms", " µs"].map((suffix, i) => [1e9 / 1000 ** i, suffix]);
+  if (unit === "bytes") return [" GB", " MB", " kB", " B"].map((suffix, i) => [1e9 / 1000 ** i, suffix]);
+  return [" M", ""].map((suffix, i) => [1e6 / 1e6 ** i, suffix]);
+}
+
 /**
  * @param {number} weight
- * @param {{isTime: boolean}} metric
+ * @param {{unit: string}} metric
  */
 export function formatWeight(weight, metric) {
-  if (metric.isTime) return formatTime(weight);
+  if (metric.unit === "nanoseconds") return formatTime(weight);
+  if (metric.unit === "bytes") return formatBytes(weight);
   return weight >= 1e6 ? `${threeDigits(weight / 1e6)} M` : wholeNumber(weight);
 }
 
