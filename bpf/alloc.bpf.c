@@ -96,7 +96,8 @@ static __always_inline bool enter(struct hit *hit, __u32 index)
     hit->watch->paid_until = larger(hit->watch->paid_until, tally->hits_paid_until);
     hit->watch->hits++;
 
-    /* No sample may stand for what was made in a break, or for the objects that a compaction moves, which Ruby counts. */
+    /* No sample may stand for what was made in a break, or for the objects that a compaction moves, which Ruby counts.
+     */
     const struct ruby_vm *vm = &hit->process->vm;
     __u32 breaks = hit->watch->breaks + word_at(vm->objspace + vm->gc.count + vm->gc.compactions);
     if (tally->breaks != breaks) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* A sample of page faults: runs at every so many of each CPU's. The kernel keeps the timer's program out meanwhile. */
-#include "stack.h"
 #include "scope.h"
+#include "stack.h"
 
 SEC("perf_event")
 int on_fault(struct bpf_perf_event_data *context)

@@ -86,8 +86,8 @@ static __always_inline void probe_leave(const struct probe_hit *hit, enum probe_
 }
 
 /* Sends the Ruby stack of the thread that hit the probe. */
-static __always_inline void probe_send_stack(const struct process *process, enum stack_source source, __u64 value, __u64 object,
-                                             enum counter if_lost)
+static __always_inline void probe_send_stack(const struct process *process, enum stack_source source, __u64 value,
+                                             __u64 object, enum counter if_lost)
 {
     struct scratch *scratch = element_of(&scratches, bpf_get_smp_processor_id());
     if (!scratch || __sync_val_compare_and_swap(&scratch->is_taken, 0, 1)) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The hooks on sockets, which run after each read and write on the host. In a Ruby process they find requests and jobs. */
+/* The hooks on sockets, which run after each read and write on the host. In a Ruby process they find requests and jobs.
+ */
 #include "hooks/jobs.h"
 #include "hooks/turns.h"
 #include "probe.h"

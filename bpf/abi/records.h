@@ -17,7 +17,7 @@
 struct gc_reading {
     __u64 count, major, compactions;
     __u64 mark_time, sweep_time; /* CPU nanoseconds; all is in mark_time where Ruby keeps one total */
-    __u64 allocated, freed;             /* objects; 0 if they were not read */
+    __u64 allocated, freed;      /* objects; 0 if they were not read */
     __u64 ractor;                /* the one that is collecting now, if there are several */
     __u32 info;                  /* latest_gc_info */
     __u8 flags;
@@ -31,9 +31,9 @@ enum stack_source {
     SOURCE_GC_BEGIN,
     SOURCE_GC_END,
     SOURCE_ALLOC,
-    SOURCE_FIBER, /* one suspended fiber of its group */
+    SOURCE_FIBER,        /* one suspended fiber of its group */
     SOURCE_LARGE_BUFFER, /* `value` is its bytes */
-    SOURCE_FAULT, /* `value` is the page faults that it stands for */
+    SOURCE_FAULT,        /* `value` is the page faults that it stands for */
 };
 
 enum stack_record_flag {
@@ -53,9 +53,9 @@ struct stack_record {
     __u64 ec;    /* its execution context, which tells its fibers apart */
     __u64 value; /* SOURCE_TIMER: the nanoseconds that it stands for. SOURCE_ALLOC: objects. SOURCE_FIBER: its group */
     union {
-__u64 task_began; /* SOURCE_TICK and SOURCE_TIMER */
-__u64 object; /* SOURCE_ALLOC: a union sampled_object */
-};
+        __u64 task_began; /* SOURCE_TICK and SOURCE_TIMER */
+        __u64 object;     /* SOURCE_ALLOC: a union sampled_object */
+    };
     struct gc_reading gc;
     __u32 tid;
     __u32 code_map;
@@ -149,5 +149,5 @@ struct task_record {
     struct task_totals totals; /* at a tick, an exit or an exec */
     __u32 state;
     bool keeps_its_stack; /* it has not run since its last stack record */
-    __u8 was_oom_killed; /* RECORD_EXIT */
+    __u8 was_oom_killed;  /* RECORD_EXIT */
 };

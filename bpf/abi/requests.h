@@ -26,7 +26,7 @@ enum route_kind {
     ROUTE_ACTION,      /* the parts are the controller and the action */
     ROUTE_PATTERN,     /* the first part is the pattern, as the application wrote it */
     ROUTE_MULTIPLEXED, /* HTTP/2: reads and writes do not tell its requests apart */
-    ROUTE_JOB, /* the first part is its class */
+    ROUTE_JOB,         /* the first part is its class */
 };
 
 struct route {

@@ -49,12 +49,12 @@ struct ruby_gc_layout {
 
 /* The same for the heap's pages and for the sizes of objects. It is all 0 before Ruby 3.1. */
 struct ruby_heap_layout {
-    __u32 page_size; /* and their alignment */
+    __u32 page_size;                                           /* and their alignment */
     __u16 page_start, page_free_list, page_marks, page_bitmap; /* in struct heap_page; the last is a bitmap's size */
     __u16 shared_flag;                                         /* of a String or an Array */
     __u32 shared_root_flag;
     __u16 malloc_count; /* in the objspace: bytes since the last collection */
-    __u16 sweep_word;   /* from the count of collections: a word that is zeroed as a sweep begins, if there is one pool */
+    __u16 sweep_word; /* from the count of collections: a word that is zeroed as a sweep begins, if there is one pool */
 };
 
 enum ruby_slot_holds {

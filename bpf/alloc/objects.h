@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Tells the class and the size of a sampled object. It has neither yet at its sample, so this is done at the next hit. */
+/* Tells the class and the size of a sampled object. It has neither yet at its sample, so this is done at the next hit.
+ */
 #pragma once
 
 #include "alloc/tally.h"

@@ -19,8 +19,8 @@ struct followed_object {
 };
 
 struct object_list {
-    __u64 sweeps, majors;        /* at the last test */
-    __u32 old, tested, count;    /* where its parts end */
+    __u64 sweeps, majors;         /* at the last test */
+    __u32 old, tested, count;     /* where its parts end */
     __u32 halvings, new_halvings; /* of all; and of the new ones, which is no fewer */
     __u32 last_serial, first, kept;
     bool must_tell_all;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What every run of a hook on sockets does: it finds the process and the socket, sends records, and keeps the budget. */
+/* What every run of a hook on sockets does: it finds the process and the socket, sends records, and keeps the budget.
+ */
 #pragma once
 
 #include "emit.h"

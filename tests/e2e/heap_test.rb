@@ -64,13 +64,18 @@ class HeapTest < E2E::Test
     pf2!("heap", "-p", workload.pid, "-o", tmp("after.pf2"))
 
     assert_leak count, processes_in(pf2!("diff", tmp("before.pf2"), tmp("after.pf2"), "-f", "json")).first
-    assert_match(/by holder\n +Shelf::LEAK \(Array\): \+5,000 Leaked/, pf2!("diff", tmp("before.pf2"), tmp("after.pf2")).stdout)
+    assert_match(/by holder\n +Shelf::LEAK \(Array\): \+5,000 Leaked/,
+                 pf2!("diff", tmp("before.pf2"), tmp("after.pf2")).stdout)
   end
 
   test_each "a_forks_pages_stay_shared", ENDS do |ruby|
     workload, truth = start_holding(ruby:)
     child = workload.tell("fork").next_report
-    wait_until("the fork to sleep") { rollup(child, "Private_Dirty").then { sleep(0.2) && _1 == rollup(child, "Private_Dirty") } }
+    wait_until("the fork to sleep") do
+      rollup(child, "Private_Dirty").then do
+        sleep(0.2) && _1 == rollup(child, "Private_Dirty")
+      end
+    end
     before = rollup(child, "Pss_Anon")
     heap = heap_of(child)
 
@@ -140,11 +145,19 @@ class HeapTest < E2E::Test
   def assert_kept(truth, heap)
     truth[:holders].each do |kept|
       row = named(heap[:classes], kept[:name])
-      holder = heap[:holders].find { _1[:path] == kept[:path] } or flunk "no #{kept[:path]} in #{heap[:holders].first(20).map { _1[:path] }}"
+      holder = heap[:holders].find do
+        _1[:path] == kept[:path]
+      end or flunk "no #{kept[:path]} in #{heap[:holders].first(20).map do
+                                             _1[:path]
+                                           end}"
 
-      assert_equal [kept[:objects]] * 3, [row[:objects], row[:old_objects], named(holder[:classes], kept[:name])[:objects]], kept[:path]
+      assert_equal [kept[:objects]] * 3,
+                   [row[:objects], row[:old_objects], named(holder[:classes], kept[:name])[:objects]], kept[:path]
       assert_within 0.01, kept[:own], row[:bytes], kept[:name]
-      assert_within 0.01, kept[:texts], named(holder[:classes], "String")[:bytes], kept[:path] unless kept[:path] == "Shelf::STORE"
+      unless kept[:path] == "Shelf::STORE"
+        assert_within 0.01, kept[:texts], named(holder[:classes], "String")[:bytes],
+                      kept[:path]
+      end
     end
   end
 

@@ -14,17 +14,21 @@ class MemoryTest < E2E::Test
   BUILDS = Rubies.named("debian-3.1", "conda-3.2", "debian-3.3", "stripped-3.4", "stripped-4.0")
   ENDS = Rubies.named("debian-3.1", "stripped-4.0")
 
-  { small: BUILDS, middling: Rubies.named("stripped-3.4"), large: Rubies.named("conda-3.2", "stripped-4.0") }.each do |size, rubies|
+  { small: BUILDS, middling: Rubies.named("stripped-3.4"),
+    large: Rubies.named("conda-3.2", "stripped-4.0") }.each do |size, rubies|
     test_each "retained_objects_that_are_#{size}_go_to_the_sites_that_keep_them", rubies do |ruby|
       recording = record_case(size, "--retained", ruby:)
       objects, bytes = %w[retained retained-bytes].map { recording.ruby_stacks(metric: _1) }
 
       %i[keep_much keep_little].each do |site|
-        assert_sampled 0.2, recording.truth[site], objects.with("Sites.#{site}").total, site, grain: recording.grain("retained")
+        assert_sampled 0.2, recording.truth[site], objects.with("Sites.#{site}").total, site,
+                       grain: recording.grain("retained")
       end
       assert_operator objects.share("Sites.drop"), :<, 0.01
-      assert_within 0.01, recording.truth[:each], bytes.with("Sites.keep_much").total.fdiv(objects.with("Sites.keep_much").total), "bytes"
-      assert_operator recording.folded(metric: "retained", by: "class").share("class=#{size == :small ? 'Ticket' : 'Array'}"), :>, 0.95
+      assert_within 0.01, recording.truth[:each],
+                    bytes.with("Sites.keep_much").total.fdiv(objects.with("Sites.keep_much").total), "bytes"
+      assert_operator recording.folded(metric: "retained", by: "class").share("class=#{size == :small ? 'Ticket' : 'Array'}"),
+                      :>, 0.95
     end
   end
 
@@ -51,8 +55,11 @@ class MemoryTest < E2E::Test
     first, last = recording.truth
     memory, advice, pid = recording.process.values_at(:memory, :advice, :pid)
 
-    { rss_start_bytes: first[:rss], rss_end_bytes: last[:rss], rss_max_bytes: last[:rss], live_objects_end: last[:live] }
-      .each { |key, truth| assert_within 0.05, truth, memory[key], key }
+    { rss_start_bytes: first[:rss], rss_end_bytes: last[:rss], rss_max_bytes: last[:rss],
+      live_objects_end: last[:live] }
+      .each do |key, truth|
+      assert_within 0.05, truth, memory[key], key
+    end
     assert_includes advice.find { _1[:topic] == "heap" }[:finding], "pf2-bpf heap -p #{pid} -d 30s"
     assert_match(/Memory +RSS [\d.]+ MB to [\d.]+ MB; live objects/, recording.report)
   end
@@ -66,9 +73,11 @@ class MemoryTest < E2E::Test
     agent.stop
     all, last = [recordings(tmp), recordings(tmp).last].map { Recording.new(_1) }
 
-    assert_equal last.process.values_at(:retained_objects, :retained_bytes), all.process.values_at(:retained_objects, :retained_bytes)
+    assert_equal last.process.values_at(:retained_objects, :retained_bytes),
+                 all.process.values_at(:retained_objects, :retained_bytes)
     assert_equal last.process[:memory][:rss_end_bytes], all.process[:memory][:rss_end_bytes]
-    assert_sampled 0.2, truth[:keep_much], all.ruby_stacks(metric: "retained").with("Sites.keep_much").total, "kept", grain: last.grain("retained")
+    assert_sampled 0.2, truth[:keep_much], all.ruby_stacks(metric: "retained").with("Sites.keep_much").total, "kept",
+                   grain: last.grain("retained")
   end
 
   def test_the_oom_killer_is_named_and_another_kill_is_not

@@ -37,7 +37,12 @@ module E2E
       require_root
       mount = mount_of("cgroup", "memory")
       own = File.read("/proc/self/cgroup")[/^\d+:memory:(.*)/, 1]
-      limits = mount ? { "memory.limit_in_bytes" => bytes, "memory.swappiness" => 0 } : { "memory.max" => bytes, "memory.swap.max" => 0 }
+      limits = if mount
+                 { "memory.limit_in_bytes" => bytes,
+                   "memory.swappiness" => 0 }
+               else
+                 { "memory.max" => bytes, "memory.swap.max" => 0 }
+               end
       make_cgroup(mount ? mount + own : unified_mount).tap { |made| limits.each { File.write("#{made}/#{_1}", _2) } }
     rescue Errno::ENOENT, Errno::EACCES => e
       raise Unavailable, "the memory controller is not enabled: #{e.message}"

@@ -4,7 +4,10 @@ module E2E
   # Runs `pf2-bpf heap`.
   module Heaps
     # The JSON of the first process. The result of the command is in `@heap`.
-    def heap_of(pid, *options, **how) = processes_in(@heap = pf2!("heap", "-p", pid, "-f", "json", *options, **how)).first
+    def heap_of(pid, *options,
+                **how)
+      processes_in(@heap = pf2!("heap", "-p", pid, "-f", "json", *options, **how)).first
+    end
 
     def processes_in(child) = JSON.parse(child.stdout, symbolize_names: true).fetch(:processes)
 

@@ -38,6 +38,13 @@ const results = states.map((chosen) => {
     ...tree.frames[row.frame],
     error: tree.chance.errorOf(row.totalVariance),
   }));
-  return { nodes: listNodes(recording, tree, recording.metrics.find(({ name }) => name === state.metric)), methods };
+  return {
+    nodes: listNodes(
+      recording,
+      tree,
+      recording.metrics.find(({ name }) => name === state.metric),
+    ),
+    methods,
+  };
 });
 console.log(JSON.stringify(results));

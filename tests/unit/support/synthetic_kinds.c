@@ -190,7 +190,8 @@ static void add_tick(struct rails *rails, int worker, int64_t step)
 
     store_add_sample(made->writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made->now, .weight = step});
     if (roll(rails, 20) == 0)
-        store_add_sample(made->writer, &(struct sample_event){SAMPLE_ALLOC, thread, stack, 0, made->now, .weight = 40000});
+        store_add_sample(made->writer,
+                         &(struct sample_event){SAMPLE_ALLOC, thread, stack, 0, made->now, .weight = 40000});
     if (is_in_gc) {
         bool is_major = roll(rails, 8) == 0;
         store_add_sample(made->writer, &(struct sample_event){SAMPLE_GC, thread, stack, 0, made->now, .weight = step});

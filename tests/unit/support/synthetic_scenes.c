@@ -62,7 +62,8 @@ static void add_tenant(struct synthetic *made, const char *name, uint32_t proces
     int64_t now = made->now, start = now - SYNTHETIC_START;
     uint32_t stack = tenant_stack(made, name, "runs");
     for (enum sample_kind kind = SAMPLE_CPU; kind <= SAMPLE_ALLOC; kind++)
-        synthetic_check(store_add_sample(writer, &(struct sample_event){kind, thread, stack, 0, now + 1, STEP, .request = 0}));
+        synthetic_check(
+            store_add_sample(writer, &(struct sample_event){kind, thread, stack, 0, now + 1, STEP, .request = 0}));
     synthetic_span(made, NULL, (struct span_event){thread, stack, .start = start, .duration = STEP, .gvl_blame = STEP});
     synthetic_span(made, NULL,
                    (struct span_event){thread, stack, 0, THREAD_GVL_WAIT, .start = start + STEP, .duration = 3 * STEP});
@@ -167,8 +168,8 @@ static void add_boot(struct synthetic *made, uint32_t thread)
         "n:start_thread",
         "",
     };
-    struct sample_event starting = {SAMPLE_CPU, thread, synthetic_stack(made, "[starting]"), STACK_NO_SAMPLE, made->now,
-                                    .weight = 4 * STEP};
+    struct sample_event starting = {SAMPLE_CPU,      thread,    synthetic_stack(made, "[starting]"),
+                                    STACK_NO_SAMPLE, made->now, .weight = 4 * STEP};
     synthetic_check(store_add_sample(made->writer, &starting));
     for (size_t i = 0; i < ARRAY_SIZE(stacks); i++)
         add_run(made, thread, stacks[i], 10 * MS);

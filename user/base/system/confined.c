@@ -91,7 +91,8 @@ _Noreturn static void run_child(int fd, confined_work *work, void *context, cons
 
     confine(reply_fd = fd, budget);
     int result = work(context, &reply);
-    struct outcome outcome = {reply.failed ? -ENOMEM : result, clock_read(CLOCK_PROCESS_CPUTIME_ID), .size = reply.length};
+    struct outcome outcome = {reply.failed ? -ENOMEM : result, clock_read(CLOCK_PROCESS_CPUTIME_ID),
+                              .size = reply.length};
     _exit(!send_all(fd, (const char *)&outcome, sizeof(outcome)) || !send_all(fd, reply.data, reply.length));
 }
 
@@ -99,7 +100,8 @@ static bool await_outcome(int fd, const struct confined_budget *budget, struct o
 {
     struct progress progress = {.what = budget->progress};
     bool is_whole;
-    while ((is_whole = TEMP_FAILURE_RETRY(read(fd, outcome, sizeof(*outcome))) == sizeof(*outcome)) && outcome->total && progress.what) {
+    while ((is_whole = TEMP_FAILURE_RETRY(read(fd, outcome, sizeof(*outcome))) == sizeof(*outcome)) && outcome->total &&
+           progress.what) {
         progress.done = MIN(outcome->done, outcome->total);
         progress.total = outcome->total;
         progress_show(&progress);

@@ -11,9 +11,9 @@
 typedef int confined_work(void *context, struct strbuf *reply);
 
 struct confined_budget {
-    size_t memory; /* beyond what we have mapped; it bounds the reply too */
-    int64_t cpu;   /* what a run uses is taken off. The kernel counts in whole seconds */
-    int files[2];  /* descriptors that it may read with pread, or 0 */
+    size_t memory;        /* beyond what we have mapped; it bounds the reply too */
+    int64_t cpu;          /* what a run uses is taken off. The kernel counts in whole seconds */
+    int files[2];         /* descriptors that it may read with pread, or 0 */
     const char *progress; /* what it does, if it calls confined_progress */
 };
 

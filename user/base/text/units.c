@@ -58,6 +58,10 @@ struct figure_text units_bytes(int64_t bytes)
     size_t unit = 0;
     for (; fabs(value) >= 999.5 && unit < 4; unit++)
         value /= 1000;
-    snprintf(result.text, sizeof(result.text), "%.*f %s", !unit || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2, value, units[unit]);
+    snprintf(result.text, sizeof(result.text), "%.*f %s",
+             !unit || fabs(value) >= 99.95 ? 0
+             : fabs(value) >= 9.995        ? 1
+                                           : 2,
+             value, units[unit]);
     return result;
 }

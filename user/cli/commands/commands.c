@@ -5,8 +5,19 @@
 #include "cli/parse/nearest.h"
 
 const struct command *const commands[] = {
-    &record_command, &report_command, &requests_command, &annotate_command, &diff_command,   &top_command,
-    &dump_command, &heap_command,   &serve_command,  &agent_command,    &doctor_command,   &attend_command, NULL,
+    &record_command,
+    &report_command,
+    &requests_command,
+    &annotate_command,
+    &diff_command,
+    &top_command,
+    &dump_command,
+    &heap_command,
+    &serve_command,
+    &agent_command,
+    &doctor_command,
+    &attend_command,
+    NULL,
 };
 
 const struct command *command_find(const char *name)

@@ -6,7 +6,8 @@
 #define DEFAULT_COMMAND "record"
 
 extern const struct command record_command, report_command, requests_command, annotate_command, diff_command;
-extern const struct command top_command, dump_command, heap_command, serve_command, agent_command, doctor_command, attend_command;
+extern const struct command top_command, dump_command, heap_command, serve_command, agent_command, doctor_command,
+    attend_command;
 
 /* In the order of --help, ended by NULL. */
 extern const struct command *const commands[];

@@ -3,10 +3,10 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/report.h"
 #include "cli/run/outputs.h"
-#include "report/html/html.h"
-#include "report/text/heap.h"
 #include "report/export/json_heap.h"
+#include "report/html/html.h"
 #include "report/picture/svg.h"
+#include "report/text/heap.h"
 
 #define NOT_GIVEN (-1)
 
@@ -46,7 +46,8 @@ static const struct format *choose_format(const void *context, const char *path)
         if (strcmp(format->name, diff_formats[i]) == 0)
             return format;
     }
-    log_error("cannot tell the format of %s from its ending\n  Give --format, or use one of: .txt .html .svg .json", path);
+    log_error("cannot tell the format of %s from its ending\n  Give --format, or use one of: .txt .html .svg .json",
+              path);
     return NULL;
 }
 
@@ -82,12 +83,15 @@ static int write_heaps(struct profile *const profiles[2], const struct output *o
 {
     write_function *write = output->format->write;
     if (write == write_svg || !profiles[DIFF_BEFORE]->snapshots.count) {
-        log_error(write == write_svg ? "snapshots of heaps have no flame graph\n  Write text, JSON or HTML."
-                                     : "only the second file is a snapshot of a heap\n  Give two from `heap`, or two from `record`.");
+        log_error(write == write_svg
+                      ? "snapshots of heaps have no flame graph\n  Write text, JSON or HTML."
+                      : "only the second file is a snapshot of a heap\n  Give two from `heap`, or two from `record`.");
         return -EINVAL;
     }
-    return (write == write_html ? write_heap_html : write == write_json ? write_heap_json : write_heap_text)(
-        profiles[DIFF_BEFORE], profiles[DIFF_AFTER], &output->options, output->file.stream);
+    return (write == write_html ? write_heap_html
+            : write == write_json
+                ? write_heap_json
+                : write_heap_text)(profiles[DIFF_BEFORE], profiles[DIFF_AFTER], &output->options, output->file.stream);
 }
 
 static int write_output(const void *context, struct output *output)
@@ -110,7 +114,8 @@ static int run_diff(void *argument, const struct invocation *call)
     int status = outputs_open(&outputs, &settings->outputs, &call->operands);
     for (int side = DIFF_BEFORE; side <= DIFF_AFTER && status == 0; side++) {
         status = report_load(&call->operands.items[side], 1, &settings->filter, &comparison.profiles[side]);
-        if (status == 0 && !(profile_is_of_heaps(comparison.profiles[side]) && (side == DIFF_BEFORE || profile_is_of_heaps(comparison.profiles[DIFF_BEFORE]))))
+        if (status == 0 && !(profile_is_of_heaps(comparison.profiles[side]) &&
+                             (side == DIFF_BEFORE || profile_is_of_heaps(comparison.profiles[DIFF_BEFORE]))))
             status = format_require_metric(comparison.profiles[side], settings->view.metric);
     }
     status = outputs_finish(&outputs, status);

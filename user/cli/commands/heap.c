@@ -26,20 +26,28 @@ static const char *parse_limit(const char *text, void *field)
 
 #define FIELD(name) .offset = offsetof(struct heap_settings, name)
 static const struct option_spec heap_options[] = {
-    {"duration", 'd', "TIME", "take a second snapshot after this long, or at Ctrl-C, and show what grew", OPTION_TIME, FIELD(profiling.duration)},
-    {"no-holders", 0, NULL, "only count the objects, which is quicker and takes no memory", OPTION_FLAG, FIELD(no_holders)},
-    {"max-memory", 0, "SIZE", "the most that finding the holders may take (default: a quarter of the host's)", OPTION_CUSTOM, FIELD(max_memory), .parse = parse_limit},
-    {"format", 'f', "FORMAT", "what to write (text, or as the output's ending says)", OPTION_CHOICE, FIELD(format), .choices = heap_formats},
-    {"output", 'o', "FILE", "write here too; may repeat. A .pf2 keeps the snapshots for report and diff", OPTION_LIST, FIELD(outputs)},
+    {"duration", 'd', "TIME", "take a second snapshot after this long, or at Ctrl-C, and show what grew", OPTION_TIME,
+     FIELD(profiling.duration)},
+    {"no-holders", 0, NULL, "only count the objects, which is quicker and takes no memory", OPTION_FLAG,
+     FIELD(no_holders)},
+    {"max-memory", 0, "SIZE", "the most that finding the holders may take (default: a quarter of the host's)",
+     OPTION_CUSTOM, FIELD(max_memory), .parse = parse_limit},
+    {"format", 'f', "FORMAT", "what to write (text, or as the output's ending says)", OPTION_CHOICE, FIELD(format),
+     .choices = heap_formats},
+    {"output", 'o', "FILE", "write here too; may repeat. A .pf2 keeps the snapshots for report and diff", OPTION_LIST,
+     FIELD(outputs)},
     {0},
 };
 
 static int plan_outputs(struct record_outputs *outputs, const struct heap_settings *settings)
 {
-    TRY(record_outputs_plan(outputs, &settings->outputs, settings->format < 0 ? NULL : format_by_name(heap_formats[settings->format])));
+    TRY(record_outputs_plan(outputs, &settings->outputs,
+                            settings->format < 0 ? NULL : format_by_name(heap_formats[settings->format])));
     vec_each(export, &outputs->exports) {
         if (export->format->one_metric || export->format->is_binary) {
-            log_error("%s is a format for stacks, and a snapshot has none\n  End the name in one of: .pf2 .txt .json .html", export->path);
+            log_error(
+                "%s is a format for stacks, and a snapshot has none\n  End the name in one of: .pf2 .txt .json .html",
+                export->path);
             return -EINVAL;
         }
     }
@@ -70,7 +78,8 @@ static int take(struct snapshots *snapshots, const struct heap_settings *setting
     vec_release(&pids);
     TRY(result);
     if (settings->profiling.duration) {
-        log_info("the second snapshot follows in %s (Ctrl-C takes it now)", units_time(MAX(start + settings->profiling.duration - clock_now(), 0)).text);
+        log_info("the second snapshot follows in %s (Ctrl-C takes it now)",
+                 units_time(MAX(start + settings->profiling.duration - clock_now(), 0)).text);
         wait_until(start + settings->profiling.duration);
         TRY(snapshots_repeat(snapshots));
     }

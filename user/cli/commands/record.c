@@ -23,8 +23,9 @@ static const struct option_spec record_options[] = {
      "write here (default pf2-TIME.pf2); may repeat. The ending gives the format: .pf2 for a recording, or .txt .json "
      ".folded .pb.gz .pprof .firefox.json .speedscope.json .svg .html .htm .dot .otlp",
      OPTION_LIST, .offset = offsetof(struct record_settings, outputs)},
-    {"format", 'f', "FORMAT", "write this to each output that is no .pf2, or else to standard output, which -o - also names", OPTION_CHOICE,
- offsetof(struct record_settings, format), .choice_at = format_name_at},
+    {"format", 'f', "FORMAT",
+     "write this to each output that is no .pf2, or else to standard output, which -o - also names", OPTION_CHOICE,
+     offsetof(struct record_settings, format), .choice_at = format_name_at},
     {"quiet", 'q', NULL, "no status line and no summary", OPTION_FLAG,
      .offset = offsetof(struct record_settings, quiet)},
     {0},
@@ -143,7 +144,8 @@ static int run_record(void *parsed, const struct invocation *call)
     struct record_outputs outputs = {0};
     struct profiling run;
 
-    if (record_outputs_plan(&outputs, &settings->outputs, settings->format < 0 ? NULL : &formats[settings->format]) < 0) {
+    if (record_outputs_plan(&outputs, &settings->outputs, settings->format < 0 ? NULL : &formats[settings->format]) <
+        0) {
         record_outputs_release(&outputs);
         return EXIT_USAGE;
     }

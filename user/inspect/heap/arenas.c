@@ -117,7 +117,8 @@ static int take_arena(struct arenas *arenas, struct space *space, uint64_t addre
 }
 
 /* Such a heap begins with its arena, the heap before it, its size, and how much of it may be written. */
-static int take_heaps(struct arenas *arenas, struct space *space, const struct region *region, const struct range_vec *ring)
+static int take_heaps(struct arenas *arenas, struct space *space, const struct region *region,
+                      const struct range_vec *ring)
 {
     if (strcmp(region->name, "[heap]") == 0)
         return vec_push(&arenas->owned, (struct range){region->start, region->end});
@@ -157,11 +158,15 @@ int arenas_read(struct arenas *arenas, struct space *space, uint64_t block)
         if (region->is_data && (starts_with(region->name, "libc.so") || starts_with(region->name, "libc-")))
             space_each_word(space, region, try_main, &search);
     }
-    for (uint64_t at = search.main; result == 0 && at && ring.count < MOST_ARENAS && (at != search.main || !ring.count);)
+    for (uint64_t at = search.main;
+         result == 0 && at && ring.count < MOST_ARENAS && (at != search.main || !ring.count);)
         result = vec_push(&ring, (struct range){at, at}) ?: take_arena(arenas, space, at, &at);
     vec_sort(&ring, sorted_compare);
     vec_each(region, space->regions)
-        result = result ?: ring.count && region->is_writable && !region->is_file && region->rss ? take_heaps(arenas, space, region, &ring) : 0;
+        result = result
+                     ?: ring.count && region->is_writable && !region->is_file && region->rss
+                        ? take_heaps(arenas, space, region, &ring)
+                        : 0;
     vec_release(&ring);
     merge(&arenas->owned);
     merge(&arenas->free);
@@ -182,6 +187,7 @@ uint64_t arenas_mapped_block(struct space *space, uint64_t address)
 {
     uint64_t words[2];
     bool is_one = space_read(space, address, words, sizeof(words)) && !words[0] &&
-                  words[1] % space->page_size == IS_MAPPED && words[1] - IS_MAPPED <= space_region(space, address)->end - address;
+                  words[1] % space->page_size == IS_MAPPED &&
+                  words[1] - IS_MAPPED <= space_region(space, address)->end - address;
     return is_one ? words[1] - IS_MAPPED : 0;
 }

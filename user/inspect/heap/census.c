@@ -14,7 +14,8 @@ static void add_edge(void *context, uint64_t value, enum tier tier, struct edge_
     (void)name;
     struct census *census = context;
     uint32_t slot = heap_slot_of(census->decoder->heap, value);
-    if (slot != HEAP_NO_SLOT && (census->graph->edges.count == UINT32_MAX || vec_push(&census->graph->edges, EDGE(slot, tier)) < 0))
+    if (slot != HEAP_NO_SLOT &&
+        (census->graph->edges.count == UINT32_MAX || vec_push(&census->graph->edges, EDGE(slot, tier)) < 0))
         census->decoder->error = -ENOMEM;
 }
 
@@ -41,7 +42,8 @@ int census_check(struct census *census)
     census->last = heap_read_gc(heap);
     if (!census->last.is_valid)
         return heap->space->budget < 0 ? -E2BIG : -ESRCH;
-    bool is_moving = census->last.flags & RUBY_GC_COMPACTING && (census->last.flags & RUBY_GC_MODE_MASK) > RUBY_GC_MARKING;
+    bool is_moving =
+        census->last.flags & RUBY_GC_COMPACTING && (census->last.flags & RUBY_GC_MODE_MASK) > RUBY_GC_MARKING;
     return is_moving || census->last.compactions != census->first.compactions ? -EAGAIN : 0;
 }
 
@@ -101,7 +103,8 @@ static int take_page(struct census *census, const struct page *page, uint64_t *b
     uint64_t header[HEADER_WORDS], base = page->start & -(uint64_t)layout->page_size;
     const uint64_t *marks = header + layout->page_marks / 8, *shady = marks - layout->page_bitmap / 8,
                    *old = marks + layout->page_bitmap / 8;
-    if (!page->slots || !space_read(heap->space, page->header, header, layout->page_marks + 2ULL * layout->page_bitmap) ||
+    if (!page->slots ||
+        !space_read(heap->space, page->header, header, layout->page_marks + 2ULL * layout->page_bitmap) ||
         (uint16_t)header[0] != page->slot_size)
         return 0;
     read_body(heap->space, base, body, layout->page_size);
@@ -112,8 +115,10 @@ static int take_page(struct census *census, const struct page *page, uint64_t *b
         struct object object = {base + offset, body + offset / 8, .slot_size = page->slot_size};
         if (!object_is_in_use(*object.slot) || (header[1] & UNSWEPT && !(marks[bit / 64] >> bit % 64 & 1)))
             continue;
-        bool is_old = (*object.slot & heap->vm->layout.old_flags) == heap->vm->layout.old_flags || old[bit / 64] >> bit % 64 & 1;
-        TRY(take_object(census, &object, page->first_slot + i, is_old * TRAIT_OLD | (shady[bit / 64] >> bit % 64 & 1) * TRAIT_SHADY));
+        bool is_old =
+            (*object.slot & heap->vm->layout.old_flags) == heap->vm->layout.old_flags || old[bit / 64] >> bit % 64 & 1;
+        TRY(take_object(census, &object, page->first_slot + i,
+                        is_old * TRAIT_OLD | (shady[bit / 64] >> bit % 64 & 1) * TRAIT_SHADY));
     }
     return 0;
 }

@@ -65,7 +65,9 @@ static void fit(int64_t sizes[HEAP_PARTS], int64_t total, enum heap_part rest)
     for (unsigned part = 0; part < HEAP_PARTS; part++)
         known += part == rest ? 0 : sizes[part];
     for (unsigned part = 0; part < HEAP_PARTS; part++) {
-        sizes[part] = part == rest ? 0 : known > total ? (int64_t)((double)sizes[part] / (double)known * (double)total) : sizes[part];
+        sizes[part] = part == rest    ? 0
+                      : known > total ? (int64_t)((double)sizes[part] / (double)known * (double)total)
+                                      : sizes[part];
         left -= sizes[part];
     }
     sizes[rest] = left;

@@ -134,13 +134,17 @@ static int open_file(pid_t pid, const char *name)
 static void complain(pid_t pid, int error)
 {
     if (error == -EACCES || error == -EPERM)
-        log_error("cannot read the memory of process %d\n  Run with sudo, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.", pid);
+        log_error(
+            "cannot read the memory of process %d\n  Run with sudo, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.",
+            pid);
     else if (error == -EAGAIN)
         log_error("process %d compacted its heap during each of %d readings, which moves objects\n"
-                  "  Try again when it is quieter, or with --no-holders, which is quicker.", pid, ATTEMPTS);
+                  "  Try again when it is quieter, or with --no-holders, which is quicker.",
+                  pid, ATTEMPTS);
     else if (error == -ECHILD || error == -ETIMEDOUT || error == -EBADMSG)
         log_error("the reading of process %d's heap did not finish: a page may have stalled, or the heap be damaged\n"
-                  "  Try again, or with --no-holders.", pid);
+                  "  Try again, or with --no-holders.",
+                  pid);
     else if (error < 0 && error != -ESRCH)
         log_error("cannot read the heap of process %d: %s", pid, strerror(-error));
 }
@@ -148,9 +152,13 @@ static void complain(pid_t pid, int error)
 int snapshot_take(struct snapshot *snapshot, pid_t pid, const struct target *target, int64_t limit)
 {
     bool has_objects = target->vm.objspace && target->vm.heap.page_size;
-    struct survey survey = {open_file(target->reader, "mem"), open_file(target->reader, "pagemap"), .vm = &target->vm,
+    struct survey survey = {open_file(target->reader, "mem"),
+                            open_file(target->reader, "pagemap"),
+                            .vm = &target->vm,
                             has_objects ? objects_layout_of(target->build.version) : NULL,
-                            target->build.data_start + target->bias, target->build.data_end + target->bias, limit,
+                            target->build.data_start + target->bias,
+                            target->build.data_end + target->bias,
+                            limit,
                             confined_progress};
     struct strbuf reply = {0};
     *snapshot = (struct snapshot){0};

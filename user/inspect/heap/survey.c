@@ -23,7 +23,10 @@ struct work {
 static int split_rss(struct work *work)
 {
     int result = work->heap.layout ? heap_find_pages(&work->heap) : 0;
-    work->reply.census_gap = !work->heap.layout ? GAP_RUBY : result == -E2BIG ? GAP_TOO_LARGE : result < 0 ? GAP_PAGES : GAP_NONE;
+    work->reply.census_gap = !work->heap.layout ? GAP_RUBY
+                             : result == -E2BIG ? GAP_TOO_LARGE
+                             : result < 0       ? GAP_PAGES
+                                                : GAP_NONE;
     if (result == -ENOMEM)
         return result;
     if (result < 0)
@@ -60,9 +63,14 @@ static int add_classes(struct work *work)
     vec_each(sum, &classes->sums) {
         const char *name = intern_value(&classes->names, sum - classes->sums.items);
         if (sum->objects)
-            TRY(vec_push(&work->rows, (struct heap_row){.kind = HEAP_CLASS, .name = name, .objects = sum->objects, sum->bytes, sum->old_objects,
+            TRY(vec_push(&work->rows, (struct heap_row){.kind = HEAP_CLASS,
+                                                        .name = name,
+                                                        .objects = sum->objects,
+                                                        sum->bytes,
+                                                        sum->old_objects,
                                                         has_holders ? sum->reached_objects : sum->old_objects,
-                                                        has_holders ? sum->reached_bytes : sum->old_bytes, .is_estimate = sum->is_estimate}));
+                                                        has_holders ? sum->reached_bytes : sum->old_bytes,
+                                                        .is_estimate = sum->is_estimate}));
     }
     return 0;
 }
@@ -123,7 +131,8 @@ static void pack(struct work *work, struct strbuf *out)
 int survey_run(const struct survey *survey, struct strbuf *reply)
 {
     struct work work = {survey, .space = {survey->memory, survey->pagemap, .regions = survey->regions}};
-    work.heap = (struct heap){&work.space, survey->vm, survey->layout, survey->data_start, .data_end = survey->data_end};
+    work.heap =
+        (struct heap){&work.space, survey->vm, survey->layout, survey->data_start, .data_end = survey->data_end};
     int result = space_survey(&work.space) ?: split_rss(&work) ?: work.reply.census_gap ? 0 : read_objects(&work);
     if (result == 0)
         pack(&work, reply);

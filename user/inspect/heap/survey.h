@@ -18,8 +18,8 @@ struct survey {
 /* Why a part of a snapshot is missing. */
 enum survey_gap {
     GAP_NONE,
-    GAP_RUBY,     /* this one's structures are not known */
-    GAP_PAGES,    /* they were not found */
+    GAP_RUBY,  /* this one's structures are not known */
+    GAP_PAGES, /* they were not found */
     GAP_UNWANTED,
     GAP_TOO_LARGE,
     GAP_TANGLED, /* the reads were used up */

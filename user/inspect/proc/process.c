@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text/search.h"
 #include "base/containers/map.h"
 #include "base/system/stall.h"
 #include "base/text/mask.h"
+#include "base/text/search.h"
 
 #define MAX_COMMAND 1024
 

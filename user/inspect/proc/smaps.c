@@ -24,8 +24,8 @@ static int add_region(struct region_vec *regions, const char *line, size_t lengt
     struct mapping_vec maps = {0};
     int result = maps_parse(line, length, &maps);
     vec_each(mapping, &maps) {
-        struct region region = {mapping->start, mapping->end, .is_file = mapping->inode, mapping->readable,
-                                mapping->writable, mapping->executable};
+        struct region region = {mapping->start,    mapping->end,      .is_file = mapping->inode,
+                                mapping->readable, mapping->writable, mapping->executable};
         snprintf(region.name, sizeof(region.name), "%s", mapping_is_anonymous(mapping) ? "" : basename(mapping->path));
         while (regions->count && vec_last(regions)->end > region.start) /* it changed while the file was read */
             regions->count--;
@@ -40,9 +40,9 @@ static int add_region(struct region_vec *regions, const char *line, size_t lengt
 
 static void add_size(struct region *region, const char *line)
 {
-    int64_t *size = starts_with(line, "Rss:")    ? &region->rss
-                    : starts_with(line, "Pss:")  ? &region->pss
-                    : starts_with(line, "Swap:") ? &region->swap
+    int64_t *size = starts_with(line, "Rss:")                                                    ? &region->rss
+                    : starts_with(line, "Pss:")                                                  ? &region->pss
+                    : starts_with(line, "Swap:")                                                 ? &region->swap
                     : starts_with(line, "Private_Clean:") || starts_with(line, "Private_Dirty:") ? &region->private
                                                                                                  : NULL;
     if (size)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/system/stall.h"
 #include "base/clock.h"
+#include "base/system/stall.h"
 #include "base/text/search.h"
 
 #define MAX_REMEMBERED 32768
@@ -188,7 +188,8 @@ int target_inspect(struct target_files *files, pid_t pid, const struct thread_id
     return -EAGAIN;
 }
 
-int target_inspect_patiently(struct target_files *files, pid_t pid, const struct thread_identity *threads, size_t thread_count, struct target *target)
+int target_inspect_patiently(struct target_files *files, pid_t pid, const struct thread_identity *threads,
+                             size_t thread_count, struct target *target)
 {
     struct timespec rest = clock_timespec(BOOT_REST);
     int result = target_inspect(files, pid, threads, thread_count, target);

@@ -41,6 +41,7 @@ struct target {
 int target_inspect(struct target_files *files, pid_t pid, const struct thread_identity *threads, size_t thread_count,
                    struct target *target);
 /* The same, but it waits a moment for a VM that is booting. */
-int target_inspect_patiently(struct target_files *files, pid_t pid, const struct thread_identity *threads, size_t thread_count, struct target *target);
+int target_inspect_patiently(struct target_files *files, pid_t pid, const struct thread_identity *threads,
+                             size_t thread_count, struct target *target);
 
 void target_release(struct target *target);

@@ -161,8 +161,7 @@ static size_t size_of_socket_record(const struct socket_record *record, size_t s
     size_t up_to_name = offsetof(struct socket_record, peer.name);
     if (record->step == STEP_ROUND_TRIP)
         return size < up_to_name ? up_to_name : up_to_name + record->peer.length;
-    return offsetof(struct socket_record, route) +
-           (has_route ? sizeof(record->route) : 0);
+    return offsetof(struct socket_record, route) + (has_route ? sizeof(record->route) : 0);
 }
 
 /* How long a record must be to hold all that it says it holds. */
@@ -276,7 +275,8 @@ static int gather(struct account *account, int64_t time, bool is_final)
         counted -= dossier->process.event.cpu;
         TRY(dossier_gather(&account->books, dossier, parent ? &parent->children : &account->orphans, time, is_final));
         counted += dossier->process.event.cpu;
-        levels_store(&account->books, &dossier->process, &dossier->levels, account->links.read_size, dossier->gc.live, dossier->process.event.end ?: time, is_final);
+        levels_store(&account->books, &dossier->process, &dossier->levels, account->links.read_size, dossier->gc.live,
+                     dossier->process.event.end ?: time, is_final);
     }
     estimate_steal(account, counted);
     account->books.has_lost_samples = false;

@@ -86,10 +86,16 @@ static int take_memory(struct books *books, struct dossier *dossier, struct acco
                        const struct stack_record *record)
 {
     struct known_stack stack;
-    TRY(record->source == SOURCE_FAULT ? books_stack(books, dossier->process.event.pid, &dossier->process.traits, record, &stack)
-                                       : books_ruby_stack(books, record, &stack));
-    struct sample_event sample = {SAMPLE_ALLOC, thread_use(thread), stack.id, stack.flags, (int64_t)record->header.time,
-                                  (int64_t)MIN(record->value, LARGEST_AMOUNT), .request = thread->request};
+    TRY(record->source == SOURCE_FAULT
+            ? books_stack(books, dossier->process.event.pid, &dossier->process.traits, record, &stack)
+            : books_ruby_stack(books, record, &stack));
+    struct sample_event sample = {SAMPLE_ALLOC,
+                                  thread_use(thread),
+                                  stack.id,
+                                  stack.flags,
+                                  (int64_t)record->header.time,
+                                  (int64_t)MIN(record->value, LARGEST_AMOUNT),
+                                  .request = thread->request};
     if (record->source == SOURCE_ALLOC)
         return allocations_take(&dossier->allocations, &sample, record);
     sample.kind = record->source == SOURCE_FAULT ? SAMPLE_FAULTS : SAMPLE_ALLOC_BYTES;

@@ -1,9 +1,9 @@
 /* All that the account keeps on one process, and the order in which its parts get each record and each commit. */
 #pragma once
 
+#include "record/account/gc.h"
 #include "record/account/memory/allocations.h"
 #include "record/account/memory/levels.h"
-#include "record/account/gc.h"
 #include "record/account/requests/requests.h"
 #include "record/account/time/gvl.h"
 #include "record/account/time/ticks.h"

@@ -77,8 +77,8 @@ static void charge_trigger(struct books *books, struct gc_state *gc)
     gc->owed.weight += cycle->cpu;
     if (!cycle->thread)
         return;
-    gc->owed =
-        (struct sample_event){SAMPLE_GC, cycle->thread, cycle->stack, 0, cycle->start, gc->owed.weight, .request = cycle->request};
+    gc->owed = (struct sample_event){
+        SAMPLE_GC, cycle->thread, cycle->stack, 0, cycle->start, gc->owed.weight, .request = cycle->request};
     if (gc->owed.weight)
         store_add_sample(books->writer, &gc->owed);
     gc->owed.weight = 0;
@@ -172,7 +172,8 @@ static int64_t live_of(const struct gc_reading *reading)
 
 void gc_init(struct gc_state *gc, const struct gc_reading *reading, int64_t time)
 {
-    *gc = (struct gc_state){*reading, time, .allocated_before = reading->allocated, .allocated = reading->allocated, live_of(reading)};
+    *gc = (struct gc_state){*reading, time, .allocated_before = reading->allocated, .allocated = reading->allocated,
+                            live_of(reading)};
 }
 
 void gc_read(struct books *books, struct account_process *process, struct gc_state *gc,

@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/system/thread.h"
-#include "inspect/host/steal.h"
 #include "inspect/host/kernel.h"
+#include "inspect/host/steal.h"
 #include "record/account/account.h"
 #include "record/capture/tasks.h"
 
@@ -148,7 +148,8 @@ int recorder_start(struct session_state *state, struct store_writer *writer, str
     recorder->committed = state->start;
     recorder->steal = steal_read();
     sem_init(&recorder->is_done, 0, 0);
-    struct account_links links = {programs_names(state->programs), &recorder->changes, describe, state, process_read_size};
+    struct account_links links = {programs_names(state->programs), &recorder->changes, describe, state,
+                                  process_read_size};
     recorder->account = account_new(&recording, &links, writer);
     if (!recorder->account)
         return -ENOMEM;

@@ -46,7 +46,7 @@ struct session_options {
     enum session_mode mode;
     enum session_probes probes;
     bool no_native, no_kernel, no_gvl, no_gc, no_requests, alloc, faults;
-    bool retained; /* it needs `alloc` */
+    bool retained;      /* it needs `alloc` */
     bool is_glance;     /* too short for requests to end in: ticks find those that are under way */
     bool unsafe_kernel; /* go on in spite of the kernel's hazards, which otherwise refuse it or turn features off */
 };

@@ -25,7 +25,9 @@ static int take(struct snapshots *snapshots, struct snapshot_subject *subject, b
         result = -ENOEXEC;
     else if (result < 0 && *target.refusal)
         log_error("cannot read process %d: %s", pid, target.refusal);
-    result = result ?: snapshot_take(&snapshot, pid, &target, snapshots->limit < 0 ? snapshot_default_limit() : snapshots->limit);
+    result = result
+                 ?: snapshot_take(&snapshot, pid, &target,
+                                  snapshots->limit < 0 ? snapshot_default_limit() : snapshots->limit);
     if (result == 0 && process_start_time(pid) != subject->event.start_time)
         result = -ESRCH;
     if (result == 0) {
@@ -43,11 +45,13 @@ static int take(struct snapshots *snapshots, struct snapshot_subject *subject, b
 int snapshots_begin(struct snapshots *snapshots, const struct pid_vec *pids, size_t named)
 {
     struct host_identity host = host_identity_read();
-    TRY(store_put_recording(snapshots->writer, &(struct recording_event){clock_now(), clock_read(CLOCK_REALTIME), .host = host.name, host.boot_id}));
+    TRY(store_put_recording(snapshots->writer, &(struct recording_event){clock_now(), clock_read(CLOCK_REALTIME),
+                                                                         .host = host.name, host.boot_id}));
     for (size_t i = 0; i < pids->count; i++) {
         pid_t pid = pids->items[i];
-        struct snapshot_subject subject = {.event = {snapshots->subjects.count + 1, pid, MAX(process_parent(pid), 0), .allocated_objects = FIGURE_UNKNOWN,
-                                            .start_time = process_start_time(pid), .cpu = FIGURE_UNKNOWN}};
+        struct snapshot_subject subject = {.event = {snapshots->subjects.count + 1, pid, MAX(process_parent(pid), 0),
+                                                     .allocated_objects = FIGURE_UNKNOWN,
+                                                     .start_time = process_start_time(pid), .cpu = FIGURE_UNKNOWN}};
         TRY(vec_reserve(&snapshots->subjects, snapshots->subjects.count + 1));
         if (take(snapshots, &subject, i < named) < 0)
             continue;
@@ -56,7 +60,8 @@ int snapshots_begin(struct snapshots *snapshots, const struct pid_vec *pids, siz
     }
     if (snapshots->subjects.count || snapshots->error)
         return snapshots->subjects.count ? 0 : snapshots->error;
-    log_error("%s\n  `pf2-bpf doctor` tells what was found.", named ? "that process is not Ruby, and nor is any of its descendants" : "no Ruby is running there");
+    log_error("%s\n  `pf2-bpf doctor` tells what was found.",
+              named ? "that process is not Ruby, and nor is any of its descendants" : "no Ruby is running there");
     return -ESRCH;
 }
 

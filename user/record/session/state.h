@@ -16,9 +16,9 @@ struct session_state {
     struct programs *programs;
     struct queue queue; /* the recorder's inbox */
     struct change_log changes;
-    struct fd_vec events; /* that a source's `start` has opened */
+    struct fd_vec events;       /* that a source's `start` has opened */
     _Atomic bool awaits_probes; /* a process needs some for figures that sampling cannot give */
-    bool has_hooks; /* on sockets */
+    bool has_hooks;             /* on sockets */
 
     /* As in struct session_status. */
     _Atomic bool has_ended;

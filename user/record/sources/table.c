@@ -2,10 +2,12 @@
 
 #include <string.h>
 
-extern const struct source timer_source, tick_source, gc_source, gvl_source, watchpoint_source, socket_source, job_source, fault_source;
+extern const struct source timer_source, tick_source, gc_source, gvl_source, watchpoint_source, socket_source,
+    job_source, fault_source;
 
 const struct source *const sources[MAX_SOURCES + 1] = {
-    &timer_source, &tick_source, &gc_source, &gvl_source, &watchpoint_source, &socket_source, &job_source, &fault_source,
+    &timer_source,      &tick_source,   &gc_source,  &gvl_source,
+    &watchpoint_source, &socket_source, &job_source, &fault_source,
 };
 
 bool source_is_wanted(const struct source *source, const struct session_options *options)
@@ -25,7 +27,8 @@ bool sources_single_out(const struct session_options *options, const char *comma
 {
     bool is_wanted = false;
     sources_each(source)
-        is_wanted |= source->uprobes && source->uprobes->command && source_is_wanted(source, options) && source_suits(source, command);
+        is_wanted |= source->uprobes && source->uprobes->command && source_is_wanted(source, options) &&
+                     source_suits(source, command);
     return is_wanted;
 }
 

@@ -24,6 +24,7 @@ int sources_load_probes(const struct session_options *options, struct programs *
 enum loss_kind sources_ring_loss(enum counter counter);
 enum loss_kind sources_queue_loss(const struct record_header *record);
 
-/* Whether a source's uprobes are for the process with that command, which may be NULL; and whether some are for it alone. */
+/* Whether a source's uprobes are for the process with that command, which may be NULL; and whether some are for it
+ * alone. */
 bool source_suits(const struct source *source, const char *command);
 bool sources_single_out(const struct session_options *options, const char *command);

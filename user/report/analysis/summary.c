@@ -327,7 +327,8 @@ static void mark_unknown(struct summary *summary, const struct profile *profile)
             process->gvl_held = FIGURE_UNKNOWN;
         if (!process->alloc_samples && profile_note(profile, event->id, NOTE_ALLOC)) /* which says why */
             process->total[METRIC_ALLOC] = process->total[METRIC_ALLOC_BYTES] = FIGURE_UNKNOWN;
-        if (process->total[METRIC_ALLOC] == FIGURE_UNKNOWN || (!process->total[METRIC_RETAINED] && profile_note(profile, event->id, NOTE_RETAINED)))
+        if (process->total[METRIC_ALLOC] == FIGURE_UNKNOWN ||
+            (!process->total[METRIC_RETAINED] && profile_note(profile, event->id, NOTE_RETAINED)))
             process->total[METRIC_RETAINED] = process->total[METRIC_RETAINED_BYTES] = FIGURE_UNKNOWN;
         if (profile_note(profile, event->id, NOTE_FAULTS))
             process->total[METRIC_FAULTS] = FIGURE_UNKNOWN;

@@ -1,8 +1,8 @@
 /* The JSON summary. docs/reports.md lists its keys, on which users' scripts depend. */
 #include "report/analysis/methods.h"
+#include "report/export/json_heap.h"
 #include "report/export/json_requests.h"
 #include "report/findings/advice.h"
-#include "report/export/json_heap.h"
 #include "report/load/names.h"
 
 static json_t *count(uint64_t value)
@@ -108,9 +108,10 @@ static json_t *split_json(const struct profile *profile, const struct process_ev
 
 static json_t *memory_json(const struct size_summary *sizes)
 {
-    return JSON_OBJECT_OF({"rss_start_bytes", json_figure(sizes->rss.first)}, {"rss_end_bytes", json_figure(sizes->rss.last)},
-                          {"rss_max_bytes", json_figure(sizes->rss.most)}, {"live_objects_start", json_figure(sizes->objects.first)},
-                          {"live_objects_end", json_figure(sizes->objects.last)}, {"oom_killed", json_boolean(sizes->killed_pid)});
+    return JSON_OBJECT_OF(
+        {"rss_start_bytes", json_figure(sizes->rss.first)}, {"rss_end_bytes", json_figure(sizes->rss.last)},
+        {"rss_max_bytes", json_figure(sizes->rss.most)}, {"live_objects_start", json_figure(sizes->objects.first)},
+        {"live_objects_end", json_figure(sizes->objects.last)}, {"oom_killed", json_boolean(sizes->killed_pid)});
 }
 
 static json_t *locks_json(const struct process_summary *process)
@@ -153,7 +154,9 @@ static json_t *unavailable_json(const struct profile *profile, const struct proc
         explain(reasons, "jit_compile", NULL,
                 "no sample was seen in the compiler, which only a Ruby with symbols can show");
     if (MIN(process->sizes.rss.first, process->sizes.objects.first) == FIGURE_UNKNOWN)
-        explain(reasons, "memory", NULL, profile->has_format_1 ? "format 1 has no sizes" : "it ended before it could be measured, or the VM's counters were not read");
+        explain(reasons, "memory", NULL,
+                profile->has_format_1 ? "format 1 has no sizes"
+                                      : "it ended before it could be measured, or the VM's counters were not read");
     if (!profile->has_requests)
         explain(reasons, "requests", profile_note(profile, event->id, NOTE_REQUESTS),
                 "it was recorded with --no-requests, or in format 1");
@@ -226,9 +229,7 @@ static json_t *processes_json(const struct profile *profile, const struct summar
                                    thread_json(profile, thread, &summary->threads[thread->id]));
     }
     vec_each(item, advice)
-        processes =
-            add_to_process(processes, item->process, "advice",
-                           json_advice(item));
+        processes = add_to_process(processes, item->process, "advice", json_advice(item));
     return processes;
 }
 
@@ -291,7 +292,8 @@ static json_t *summary_json(const struct profile *profile, const struct summary 
         {"ticks", profile->has_metric[METRIC_WALL] ? counts_json(&summary->ticks) : json_null()},
         {"losses", losses_json(profile->losses)}, {"notes", notes_json(profile)},
         {"endpoints", json_endpoints(profile, 0)}, {"processes", processes_json(profile, summary, advice)},
-        {"heaps", json_heaps(NULL, profile)}, {"metric", json_text(metrics[view->metric].name)}, {"methods", methods_json(profile, summary, *view)});
+        {"heaps", json_heaps(NULL, profile)}, {"metric", json_text(metrics[view->metric].name)},
+        {"methods", methods_json(profile, summary, *view)});
 }
 
 int write_json(const struct profile *profile, const struct write_options *options, FILE *out)

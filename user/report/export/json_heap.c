@@ -8,7 +8,8 @@ static json_t *parts_json(const struct heap_view *view, const struct heap_table 
     for (int part = 0; part < HEAP_PARTS; part++) {
         struct heap_row row = heap_table_part(table, part);
         bool is_known = heap_table_part(&view->state, part).bytes != FIGURE_UNKNOWN;
-        json_object_set_new(parts, heap_part_names[part], is_known ? json_integer(is_private ? row.private_bytes : row.bytes) : json_null());
+        json_object_set_new(parts, heap_part_names[part],
+                            is_known ? json_integer(is_private ? row.private_bytes : row.bytes) : json_null());
     }
     return parts;
 }
@@ -19,7 +20,8 @@ static json_t *classes_json(const struct heap_table *table)
     vec_each(index, &table->classes) {
         const struct heap_row *row = &table->rows.items[*index];
         list = json_with(list, JSON_OBJECT_OF({"name", json_text(row->name)}, {"objects", json_integer(row->objects)},
-                                              {"old_objects", json_integer(row->old_objects)}, {"bytes", json_integer(row->bytes)},
+                                              {"old_objects", json_integer(row->old_objects)},
+                                              {"bytes", json_integer(row->bytes)},
                                               {"estimated", json_boolean(row->is_estimate)}));
     }
     return list;
@@ -31,15 +33,18 @@ static json_t *holders_json(const struct heap_table *table, const struct id_vec 
     vec_each(index, indices) {
         const struct heap_row *row = &table->rows.items[*index];
         json_t *classes = json_array();
-        heap_each_below(below, table, *index) {
+        heap_each_below(below, table, *index)
+        {
             const struct heap_row *content = &table->rows.items[*below];
             if (content->kind == HEAP_CONTENT && (content->objects || content->bytes))
-                classes = json_with(classes, JSON_OBJECT_OF({"name", json_text(content->name)}, {"objects", json_integer(content->objects)},
+                classes = json_with(classes, JSON_OBJECT_OF({"name", json_text(content->name)},
+                                                            {"objects", json_integer(content->objects)},
                                                             {"bytes", json_integer(content->bytes)}));
         }
         list = json_with(list, JSON_OBJECT_OF({"path", json_text(row->name)}, {"class", json_text(row->type)},
                                               {"shared", json_boolean(row->kind == HEAP_HOLDER && !row->type)},
-                                              {"objects", json_integer(row->objects)}, {"bytes", json_integer(row->bytes)}, {"classes", classes}));
+                                              {"objects", json_integer(row->objects)},
+                                              {"bytes", json_integer(row->bytes)}, {"classes", classes}));
     }
     return list;
 }
@@ -49,9 +54,12 @@ static json_t *growth_json(const struct heap_view *view)
     if (!view->before)
         return json_null();
     const struct heap_table *table = &view->growth;
-    bool has_census = !view->now->no_census && !view->before->no_census, has_holders = !view->now->no_holders && !view->before->no_holders;
-    return JSON_OBJECT_OF({"duration_s", json_real((double)view->passed / 1e9)}, {"rss_bytes", json_integer(view->now->rss - view->before->rss)},
-                          {"parts", parts_json(view, table, false)}, {"classes", has_census ? classes_json(table) : json_null()},
+    bool has_census = !view->now->no_census && !view->before->no_census,
+         has_holders = !view->now->no_holders && !view->before->no_holders;
+    return JSON_OBJECT_OF({"duration_s", json_real((double)view->passed / 1e9)},
+                          {"rss_bytes", json_integer(view->now->rss - view->before->rss)},
+                          {"parts", parts_json(view, table, false)},
+                          {"classes", has_census ? classes_json(table) : json_null()},
                           {"holders", has_holders ? holders_json(table, &table->holders) : json_null()},
                           {"unheld", has_holders ? holders_json(table, &table->rests) : json_null()});
 }
@@ -80,20 +88,22 @@ static json_t *view_json(const struct heap_view *view)
 {
     const struct snapshot_event *now = view->now;
     const struct heap_table *table = &view->state;
-    return JSON_OBJECT_OF(
-        {"pid", json_integer(view->process->pid)}, {"command", json_text(view->process->command)}, {"ruby", json_text(view->process->ruby_version)},
-        {"rss_bytes", json_integer(now->rss)}, {"pss_bytes", json_integer(now->pss)}, {"swap_bytes", json_integer(now->swapped)},
-        {"parts", parts_json(view, table, false)}, {"private_parts", parts_json(view, table, true)},
-        {"slot_bytes", json_figure(now->slot_bytes)}, {"used_slot_bytes", json_figure(now->used_slot_bytes)}, {"arenas", json_figure(now->arenas)},
-        {"collections", json_integer(now->collections)},
-        {"objects", json_figure(now->no_census ? FIGURE_UNKNOWN : view->objects)},
-        {"old_objects", json_figure(now->no_census ? FIGURE_UNKNOWN : view->old_objects)},
-        {"reached_objects", json_figure(now->no_holders ? FIGURE_UNKNOWN : view->kept_objects)},
-        {"classes", now->no_census ? json_null() : classes_json(table)},
-        {"holders", now->no_holders ? json_null() : holders_json(table, &table->holders)},
-        {"unheld", now->no_holders ? json_null() : holders_json(table, &table->rests)},
-        {"growth", growth_json(view)}, {"advice", advice_json(view)}, {"notes", notes_json(view)},
-        {"unavailable", json_pack("{ss* ss* ss*}", "malloc", now->no_malloc, "classes", now->no_census, "holders", now->no_holders)});
+    return JSON_OBJECT_OF({"pid", json_integer(view->process->pid)}, {"command", json_text(view->process->command)},
+                          {"ruby", json_text(view->process->ruby_version)}, {"rss_bytes", json_integer(now->rss)},
+                          {"pss_bytes", json_integer(now->pss)}, {"swap_bytes", json_integer(now->swapped)},
+                          {"parts", parts_json(view, table, false)}, {"private_parts", parts_json(view, table, true)},
+                          {"slot_bytes", json_figure(now->slot_bytes)},
+                          {"used_slot_bytes", json_figure(now->used_slot_bytes)}, {"arenas", json_figure(now->arenas)},
+                          {"collections", json_integer(now->collections)},
+                          {"objects", json_figure(now->no_census ? FIGURE_UNKNOWN : view->objects)},
+                          {"old_objects", json_figure(now->no_census ? FIGURE_UNKNOWN : view->old_objects)},
+                          {"reached_objects", json_figure(now->no_holders ? FIGURE_UNKNOWN : view->kept_objects)},
+                          {"classes", now->no_census ? json_null() : classes_json(table)},
+                          {"holders", now->no_holders ? json_null() : holders_json(table, &table->holders)},
+                          {"unheld", now->no_holders ? json_null() : holders_json(table, &table->rests)},
+                          {"growth", growth_json(view)}, {"advice", advice_json(view)}, {"notes", notes_json(view)},
+                          {"unavailable", json_pack("{ss* ss* ss*}", "malloc", now->no_malloc, "classes",
+                                                    now->no_census, "holders", now->no_holders)});
 }
 
 json_t *json_heaps(const struct profile *before, const struct profile *profile)
@@ -106,8 +116,11 @@ json_t *json_heaps(const struct profile *before, const struct profile *profile)
     return list;
 }
 
-int write_heap_json(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out)
+int write_heap_json(const struct profile *before, const struct profile *profile, const struct write_options *options,
+                    FILE *out)
 {
-    return json_print(JSON_OBJECT_OF({"host", json_text(profile->host)}, {"start_unix_s", json_seconds(profile->unix_start)},
-                                     {"processes", json_heaps(before, profile)}), options, out);
+    return json_print(JSON_OBJECT_OF({"host", json_text(profile->host)},
+                                     {"start_unix_s", json_seconds(profile->unix_start)},
+                                     {"processes", json_heaps(before, profile)}),
+                      options, out);
 }

@@ -6,4 +6,5 @@
 /* An array, with an object for each process. */
 json_t *json_heaps(const struct profile *before, const struct profile *profile);
 
-int write_heap_json(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out);
+int write_heap_json(const struct profile *before, const struct profile *profile, const struct write_options *options,
+                    FILE *out);

@@ -51,5 +51,6 @@ json_t *json_text(const char *value)
 
 json_t *json_advice(const struct advice *advice)
 {
-    return JSON_OBJECT_OF({"topic", json_text(advice->topic)}, {"finding", json_text(advice->finding)}, {"remedy", json_text(advice->remedy)});
+    return JSON_OBJECT_OF({"topic", json_text(advice->topic)}, {"finding", json_text(advice->finding)},
+                          {"remedy", json_text(advice->remedy)});
 }

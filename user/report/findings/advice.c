@@ -1,9 +1,9 @@
 #include "report/findings/advice.h"
 
+#include "report/findings/findings_memory.h"
 #include "report/findings/findings_requests.h"
 #include "report/findings/findings_threads.h"
 #include "report/findings/findings_vm.h"
-#include "report/findings/findings_memory.h"
 #include "report/findings/findings_waits.h"
 
 /* In the order in which they are shown. */
@@ -11,11 +11,14 @@ static const struct {
     const char *topic;
     finding_function *find;
 } findings[] = {
-    {"oom", find_oom_kill}, {"stopped", find_stop},       {"deadlock", find_deadlock}, {"round_trips", find_many_round_trips},
-    {"peer", find_slow_peer},     {"tail", find_long_tail},    {"queue", find_queueing},
-    {"gvl", find_gvl_wait},       {"lock", find_lock_wait},    {"pool", find_pool_wait},
-    {"fibers", find_slow_fibers}, {"wait", find_slow_call},    {"cpu", find_lack_of_cpu},
-    {"heap", find_growing_heap},  {"gc", find_costly_gc},      {"jit", find_costly_jit},
+    {"oom", find_oom_kill},       {"stopped", find_stop},
+    {"deadlock", find_deadlock},  {"round_trips", find_many_round_trips},
+    {"peer", find_slow_peer},     {"tail", find_long_tail},
+    {"queue", find_queueing},     {"gvl", find_gvl_wait},
+    {"lock", find_lock_wait},     {"pool", find_pool_wait},
+    {"fibers", find_slow_fibers}, {"wait", find_slow_call},
+    {"cpu", find_lack_of_cpu},    {"heap", find_growing_heap},
+    {"gc", find_costly_gc},       {"jit", find_costly_jit},
 };
 
 int advice_take(struct advice_list *list, struct advice advice, struct strbuf *text)

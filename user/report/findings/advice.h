@@ -1,8 +1,8 @@
 /* What the figures of a process say about it, in sentences, and only where they warrant one. */
 #pragma once
 
-#include "report/analysis/summary.h"
 #include "base/text/strbuf.h"
+#include "report/analysis/summary.h"
 #include "report/findings/caveats.h"
 
 struct advice {

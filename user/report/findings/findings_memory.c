@@ -19,7 +19,8 @@ static void tell_levels(struct strbuf *text, const struct size_summary *sizes)
 {
     strbuf_add(text, "Memory keeps growing, and had not levelled off by the end:");
     if (sizes->rss.first != FIGURE_UNKNOWN)
-        strbuf_printf(text, " RSS went from %s to %s", units_bytes(sizes->rss.first).text, units_bytes(sizes->rss.last).text);
+        strbuf_printf(text, " RSS went from %s to %s", units_bytes(sizes->rss.first).text,
+                      units_bytes(sizes->rss.last).text);
     if (sizes->objects.first != FIGURE_UNKNOWN)
         strbuf_printf(text, "%s live objects from %s to %s", sizes->rss.first != FIGURE_UNKNOWN ? ", and" : "",
                       units_exact(sizes->objects.first).text, units_exact(sizes->objects.last).text);
@@ -43,7 +44,8 @@ const char *find_growing_heap(const struct subject *subject, struct strbuf *text
         return NULL;
     finding_name_owners(text, subject, METRIC_RETAINED_BYTES, " What is retained was made most by ");
     finding_name_owners(text, subject, METRIC_FAULTS, " New pages are touched most by ");
-    strbuf_printf(text, " To see what holds it, run `pf2-bpf heap -p %d -d 30s`.", sizes->growing_pid ?: subject->event->pid);
+    strbuf_printf(text, " To see what holds it, run `pf2-bpf heap -p %d -d 30s`.",
+                  sizes->growing_pid ?: subject->event->pid);
     return "Unless the process is still starting, or building something of a known size, that is a leak, which no GC "
            "setting cures. --retained tells which lines make what stays, and --faults shows a leak in C code.";
 }

@@ -48,8 +48,9 @@ const char *find_many_round_trips(const struct subject *subject, struct strbuf *
     size_t count = worst.endpoint->requests.count;
     strbuf_printf(
         text, "%s makes %.0f round trips for each %s to %s, which looks like an N+1. It waits %s for them, of %s.",
-        worst.endpoint->name, trips_each(worst), worst.endpoint->is_job ? "job" : "request", subject->profile->waits.items[worst.peer->wait].title,
-        units_time(each(worst.peer->duration, count)).text, units_time(each(worst.endpoint->time.total, count)).text);
+        worst.endpoint->name, trips_each(worst), worst.endpoint->is_job ? "job" : "request",
+        subject->profile->waits.items[worst.peer->wait].title, units_time(each(worst.peer->duration, count)).text,
+        units_time(each(worst.endpoint->time.total, count)).text);
     size_t length = text->length;
     name_lines(text, subject, worst.endpoint, count, worst.peer->wait, " They come from ");
     if (text->length == length)

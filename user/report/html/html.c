@@ -66,7 +66,8 @@ static void add_events(struct html_data *data, const struct profile *profile, co
     HTML_COLUMN(data, "gc.pause", &profile->gc_cycles, false, row->pause);
 }
 
-int write_heap_html(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out)
+int write_heap_html(const struct profile *before, const struct profile *profile, const struct write_options *options,
+                    FILE *out)
 {
     struct html_data data = {0};
     uint32_t *stack_of = calloc(profile->stacks.count, sizeof(*stack_of));

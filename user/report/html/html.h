@@ -3,11 +3,12 @@
 
 #include <stdio.h>
 
-#include "report/format/format.h"
 #include "report/analysis/diff.h"
+#include "report/format/format.h"
 
 /* The red and blue flame graph, its inversion and a table of changes. */
 int write_diff_html(const struct diff *diff, FILE *out);
 
 /* The page of `profile`, whose heaps show what grew since those of `before`. */
-int write_heap_html(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out);
+int write_heap_html(const struct profile *before, const struct profile *profile, const struct write_options *options,
+                    FILE *out);

@@ -94,7 +94,8 @@ static void say_gc(struct strbuf *text, const struct sums *sums)
 static void say_memory(struct strbuf *text, const struct size_summary *sizes, size_t count)
 {
     if (sizes->rss.first != FIGURE_UNKNOWN)
-        strbuf_printf(text, "RSS%s: %s to %s.", count > 1 ? " of one process" : "", units_bytes(sizes->rss.first).text, units_bytes(sizes->rss.last).text);
+        strbuf_printf(text, "RSS%s: %s to %s.", count > 1 ? " of one process" : "", units_bytes(sizes->rss.first).text,
+                      units_bytes(sizes->rss.last).text);
 }
 
 json_t *html_facts(const struct profile *profile, const struct process_summary *processes, size_t count)

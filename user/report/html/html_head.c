@@ -16,8 +16,8 @@ static json_t *list_metrics(const bool is_recorded[METRIC_COUNT])
     json_t *list = json_array();
     for (size_t i = 0; i < METRIC_COUNT; i++)
         list = json_with(list, json_pack("{ss ss ss ss sb sb}", "name", metrics[i].name, "title", metrics[i].title,
-                                         "meaning", metrics[i].meaning, "unit", metrics[i].unit->name,
-                                         "isExtra", metrics[i].kind > SAMPLE_ALLOC, "isRecorded", is_recorded[i]));
+                                         "meaning", metrics[i].meaning, "unit", metrics[i].unit->name, "isExtra",
+                                         metrics[i].kind > SAMPLE_ALLOC, "isRecorded", is_recorded[i]));
     return list;
 }
 
@@ -53,7 +53,8 @@ static json_t *pack_process(const struct profile *profile, const struct process_
     strbuf_printf(&name, "%s (pid %d)", process->command, process->pid);
     static const char *const lengths[] = {[WAIT_EXACT] = "exact", [WAIT_ROUGH] = "rough", [WAIT_AT_LEAST] = "bound"};
     const char *length = lengths[profile_wait_length(profile, process)];
-    return JSON_OBJECT_OF({"pid", json_integer(process->pid)}, {"end", json_integer(process->end)}, {"name", html_take_text(&name)},
+    return JSON_OBJECT_OF({"pid", json_integer(process->pid)}, {"end", json_integer(process->end)},
+                          {"name", html_take_text(&name)},
                           {"facts", html_facts(profile, &summary->processes[process->id], 1)},
                           {"waitLength", json_string(length)}, {"isEstimated", json_boolean(process->is_estimated)});
 }

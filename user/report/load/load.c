@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "report/load/filter.h"
 #include "report/load/identity.h"
+#include "report/load/load_memory.h"
 #include "report/load/load_requests.h"
 #include "report/load/load_stacks.h"
 #include "report/load/names.h"
@@ -13,7 +14,6 @@
 #include "report/model/idle.h"
 #include "report/model/launchers.h"
 #include "report/model/waits.h"
-#include "report/load/load_memory.h"
 #include "store/sqlite/reader.h"
 
 _Static_assert(STORE_MAX_DEPTH <= PROFILE_MAX_DEPTH, "a recording's stacks must fit a profile");
@@ -190,7 +190,8 @@ static int add_run(void *context, uint32_t parent, const uint32_t *frames, size_
     return stack_loader_add_run(&((struct loader *)context)->stacks, parent, frames, count);
 }
 
-/* Turns a recording's ids into the profile's. `labels` comes as those of the event's own. Returns 1, or 0 if the filter drops the event. */
+/* Turns a recording's ids into the profile's. `labels` comes as those of the event's own. Returns 1, or 0 if the filter
+ * drops the event. */
 static int translate(struct loader *loader, int64_t start, int64_t duration, uint32_t *thread, uint32_t *stack,
                      uint32_t *labels, uint32_t *request)
 {
@@ -413,14 +414,17 @@ static int add_snapshot(void *context, const struct snapshot_event *given)
     struct loader *loader = context;
     struct snapshot_event event = *given;
     event.time += loader->source.start;
-    event.process = filter_cut(&loader->filter, 0, &event.time, &(int64_t){0}) < 0 ? PROFILE_NONE : index_of(&loader->processes, given->process);
+    event.process = filter_cut(&loader->filter, 0, &event.time, &(int64_t){0}) < 0
+                        ? PROFILE_NONE
+                        : index_of(&loader->processes, given->process);
     return memory_loader_add_snapshot(&loader->memory, loader->profile, event);
 }
 
 static int add_heap_row(void *context, const struct heap_row *row)
 {
     struct loader *loader = context;
-    TRY(count_weight(loader, MAX(MAX(row->objects, row->bytes), MAX(MAX(row->old_objects, row->private_bytes), MAX(row->kept_objects, row->kept_bytes)))));
+    TRY(count_weight(loader, MAX(MAX(row->objects, row->bytes), MAX(MAX(row->old_objects, row->private_bytes),
+                                                                    MAX(row->kept_objects, row->kept_bytes)))));
     return memory_loader_add_row(&loader->memory, loader->profile, *row);
 }
 
@@ -461,8 +465,8 @@ static void merge_settings(struct profile *profile, const struct store_info *inf
 static int add_recording(struct loader *loader, const struct store_reader *reader)
 {
     static const struct store_visitor visitor = {
-        add_process, add_thread, add_frame, add_run,  add_resource, add_interval,
-        add_sample,  add_span,   add_gc, add_level, add_snapshot, add_heap_row, add_loss, add_note,
+        add_process, add_thread, add_frame, add_run,      add_resource, add_interval, add_sample,
+        add_span,    add_gc,     add_level, add_snapshot, add_heap_row, add_loss,     add_note,
     };
     struct profile *profile = loader->profile;
     const struct store_info *info = store_reader_info(reader);

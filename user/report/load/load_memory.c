@@ -54,8 +54,9 @@ static bool is_replaced(const struct process_history *history, uint32_t recordin
 void memory_loader_replace(struct memory_loader *loader, const struct profile *profile, const struct identities *known,
                            uint32_t recording, size_t count)
 {
-    vec_keep(&loader->samples, row >= loader->samples.items + count ||
-                                   !is_replaced(&known->processes.items[profile->threads.items[row->thread].process], recording));
+    vec_keep(&loader->samples,
+             row >= loader->samples.items + count ||
+                 !is_replaced(&known->processes.items[profile->threads.items[row->thread].process], recording));
 }
 
 static int compare_levels(const void *left, const void *right)
@@ -66,7 +67,8 @@ static int compare_levels(const void *left, const void *right)
 
 static int compare_snapshots(const void *left, const void *right)
 {
-    const struct snapshot_event *a = &((const struct heap_snapshot *)left)->event, *b = &((const struct heap_snapshot *)right)->event;
+    const struct snapshot_event *a = &((const struct heap_snapshot *)left)->event,
+                                *b = &((const struct heap_snapshot *)right)->event;
     return COMPARE(a->time, b->time) ?: COMPARE(a->id, b->id);
 }
 

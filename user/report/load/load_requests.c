@@ -32,10 +32,12 @@ int request_loader_add(struct request_loader *loader, struct profile *profile, c
                                       interval->id,
                                       interval->thread,
                                       .first_trips = profile->trips.count,
-.is_job = interval->kind == INTERVAL_JOB};
+                                      .is_job = interval->kind == INTERVAL_JOB};
     if (is_kept)
         TRY(vec_push(&profile->requests, request));
-    TRY(vec_push(&loader->known, (struct known_request){{key, request.endpoint}, came + request.queued, request.end,
+    TRY(vec_push(&loader->known, (struct known_request){{key, request.endpoint},
+                                                        came + request.queued,
+                                                        request.end,
                                                         is_kept ? profile->requests.count : 0}));
     struct map_entry *entry = map_insert(&loader->by_id, interval->id);
     if (entry)

@@ -29,13 +29,14 @@ static const char *find_leak(const struct heap_view *view, struct strbuf *text)
 
 static const char *find_native_leak(const struct heap_view *view, struct strbuf *text)
 {
-    int64_t grown = view->before && !view->now->no_malloc ? heap_table_part(&view->growth, PART_MALLOC_USED).bytes : 0, kept = 0;
+    int64_t grown = view->before && !view->now->no_malloc ? heap_table_part(&view->growth, PART_MALLOC_USED).bytes : 0,
+            kept = 0;
     vec_each(index, &view->growth.classes)
         kept += view->growth.rows.items[*index].bytes;
     if (grown < LEAST_NATIVE_GROWTH || grown < 2 * kept || grown < 2 * (view->bytes - view->bytes_before))
         return NULL;
-    strbuf_printf(text, "What malloc has in use grew by %s, which Ruby's objects do not explain (%s).", units_bytes(grown).text,
-                  heap_signed(units_bytes, kept).text);
+    strbuf_printf(text, "What malloc has in use grew by %s, which Ruby's objects do not explain (%s).",
+                  units_bytes(grown).text, heap_signed(units_bytes, kept).text);
     return "That is C code's memory. `pf2-bpf --faults` shows the stacks that touch new pages.";
 }
 
@@ -57,20 +58,23 @@ static const char *find_fragments(const struct heap_view *view, struct strbuf *t
     if (free < LEAST_WASTE || share_of(free, view->now->rss) < MUCH_FREE)
         return NULL;
     strbuf_printf(text, "Malloc is fragmented: %s of RSS (%s) has been freed and not given back, in %s %s.",
-                  units_rough_share(free, view->now->rss).text, units_bytes(free).text, units_exact(view->now->arenas).text,
-                  plural(view->now->arenas, "arena", "arenas"));
-    return view->now->arenas > 2 ? "Set MALLOC_ARENA_MAX=2, or use jemalloc."
-                                 : "Use jemalloc, or build large results in pieces. MALLOC_ARENA_MAX would change nothing.";
+                  units_rough_share(free, view->now->rss).text, units_bytes(free).text,
+                  units_exact(view->now->arenas).text, plural(view->now->arenas, "arena", "arenas"));
+    return view->now->arenas > 2
+               ? "Set MALLOC_ARENA_MAX=2, or use jemalloc."
+               : "Use jemalloc, or build large results in pieces. MALLOC_ARENA_MAX would change nothing.";
 }
 
 static const char *find_empty_slots(const struct heap_view *view, struct strbuf *text)
 {
-    int64_t free = MIN(view->now->slot_bytes, heap_table_part(&view->state, PART_RUBY_HEAP).bytes) - view->now->used_slot_bytes;
+    int64_t free =
+        MIN(view->now->slot_bytes, heap_table_part(&view->state, PART_RUBY_HEAP).bytes) - view->now->used_slot_bytes;
     if (view->now->no_census || free < LEAST_WASTE || share_of(free, view->now->rss) < 2 * MUCH_FREE)
         return NULL;
     strbuf_printf(text, "Ruby's pages are only %s full: %s of them is free slots.",
                   units_rough_share(view->now->used_slot_bytes, view->now->slot_bytes).text, units_bytes(free).text);
-    return "Something once needed that many objects at a time. Do that work in batches; GC.compact can free such pages.";
+    return "Something once needed that many objects at a time. Do that work in batches; GC.compact can free such "
+           "pages.";
 }
 
 static const char *find_lost_sharing(const struct heap_view *view, struct strbuf *text)
@@ -94,8 +98,12 @@ int heap_advise(struct advice_list *list, const struct heap_view *view)
         const char *topic;
         const char *(*find)(const struct heap_view *view, struct strbuf *text);
     } findings[] = {
-        {"leak", find_leak}, {"native_leak", find_native_leak}, {"holder", find_large_holder},
-        {"fragmentation", find_fragments}, {"free_slots", find_empty_slots}, {"sharing", find_lost_sharing},
+        {"leak", find_leak},
+        {"native_leak", find_native_leak},
+        {"holder", find_large_holder},
+        {"fragmentation", find_fragments},
+        {"free_slots", find_empty_slots},
+        {"sharing", find_lost_sharing},
     };
     for (size_t i = 0; i < ARRAY_SIZE(findings); i++) {
         struct strbuf text = {0};
@@ -121,6 +129,8 @@ int heap_caveats(struct caveat_list *list, const struct heap_view *view)
     else if (heap_table_part(&view->state, PART_MALLOC_FREE).is_estimate)
         error = error ?: caveats_add(list, "Some of malloc's free blocks could not be listed, and count as in use.");
     if (now->swapped)
-        error = error ?: caveats_add(list, "%s is in swap and was not read, so objects and holders may be missing.", units_bytes(now->swapped).text);
+        error = error
+                    ?: caveats_add(list, "%s is in swap and was not read, so objects and holders may be missing.",
+                                   units_bytes(now->swapped).text);
     return error;
 }

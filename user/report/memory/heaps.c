@@ -37,12 +37,13 @@ static int link_rows(struct heap_table *table)
     return 0;
 }
 
-static int list_holders(struct heap_table *table, uint32_t index) // NOLINT(misc-no-recursion): HEAP_MOST_DEPTH bounds it
+static int list_holders(struct heap_table *table,
+                        uint32_t index) // NOLINT(misc-no-recursion): HEAP_MOST_DEPTH bounds it
 {
     const struct heap_row *row = &table->rows.items[index];
     int64_t inner = 0;
-    heap_each_below(below, table, index)
-        inner += table->rows.items[*below].kind == HEAP_HOLDER ? table->rows.items[*below].bytes : 0;
+    heap_each_below(below, table, index) inner +=
+        table->rows.items[*below].kind == HEAP_HOLDER ? table->rows.items[*below].bytes : 0;
     if (row->bytes && (double)llabs(row->bytes - inner) > LEFT_OVER * (double)llabs(row->bytes))
         return vec_push(&table->holders, index);
     heap_each_below(below, table, index)
@@ -53,7 +54,8 @@ static int list_holders(struct heap_table *table, uint32_t index) // NOLINT(misc
 static int rank(struct heap_table *table)
 {
     TRY(link_rows(table));
-    heap_each_below(index, table, table->rows.count) {
+    heap_each_below(index, table, table->rows.count)
+    {
         const struct heap_row *row = &table->rows.items[*index];
         if (row->kind == HEAP_CLASS && (row->objects || row->bytes))
             TRY(vec_push(&table->classes, *index));
@@ -88,7 +90,8 @@ static void add_change(struct heap_row *change, const struct heap_row *row, int 
 }
 
 /* `places` maps a key to 1 + the index of its change. */
-static int add_changes(struct heap_row_vec *changes, struct map *places, const struct heap_row_vec *rows, int sign, bool has_holders)
+static int add_changes(struct heap_row_vec *changes, struct map *places, const struct heap_row_vec *rows, int sign,
+                       bool has_holders)
 {
     vec_each(row, rows) {
         if (!has_holders && row->kind > HEAP_CLASS)
@@ -98,7 +101,9 @@ static int add_changes(struct heap_row_vec *changes, struct map *places, const s
             return -ENOMEM;
         if (!place->number) {
             uint32_t parent = row->parent ? map_find(places, key_of(rows, &rows->items[row->parent - 1]))->number : 0;
-            TRY(vec_push(changes, (struct heap_row){.kind = row->kind, parent, row->name, row->type, .is_estimate = row->is_estimate}));
+            TRY(vec_push(
+                changes,
+                (struct heap_row){.kind = row->kind, parent, row->name, row->type, .is_estimate = row->is_estimate}));
             place->number = changes->count;
         }
         add_change(&changes->items[place->number - 1], row, sign, has_holders);
@@ -121,7 +126,9 @@ static int fill(struct heap_view *view, const struct heap_snapshot *now, const s
         view->bytes_before += before->rows.items[i].kind == HEAP_CLASS ? before->rows.items[i].bytes : 0;
     struct map places = {0};
     bool has_holders = before && !now->event.no_holders && !before->event.no_holders;
-    int error = before ? add_changes(&view->growth.rows, &places, &now->rows, 1, has_holders) ?: add_changes(&view->growth.rows, &places, &before->rows, -1, has_holders) : 0;
+    int error = before ? add_changes(&view->growth.rows, &places, &now->rows, 1, has_holders)
+                             ?: add_changes(&view->growth.rows, &places, &before->rows, -1, has_holders)
+                       : 0;
     map_release(&places);
     return error ?: rank(&view->state) ?: rank(&view->growth);
 }
@@ -129,10 +136,12 @@ static int fill(struct heap_view *view, const struct heap_snapshot *now, const s
 /* How alike two processes are: 2 for the same, 1 for the same command. */
 static int likeness(const struct process_event *one, const struct process_event *other)
 {
-    return one->pid == other->pid && one->start_time == other->start_time ? 2 : strcmp(one->command, other->command) == 0;
+    return one->pid == other->pid && one->start_time == other->start_time ? 2
+                                                                          : strcmp(one->command, other->command) == 0;
 }
 
-static const struct heap_snapshot *find_before(const struct profile *before, const struct profile *profile, const struct heap_snapshot *now)
+static const struct heap_snapshot *find_before(const struct profile *before, const struct profile *profile,
+                                               const struct heap_snapshot *now)
 {
     const struct process_event *process = &profile->processes.items[now->event.process];
     const struct heap_snapshot *best = NULL;
@@ -155,11 +164,15 @@ int heap_views_build(struct heap_views *views, const struct profile *before, con
     vec_each(snapshot, &profile->snapshots)
         error = error ?: map_put(&last, snapshot->event.process, snapshot);
     vec_each(process, &profile->processes) {
-        const struct heap_snapshot *now = error ? NULL : map_get(&last, process->id), *earlier = now ? find_before(before, profile, now) : NULL;
+        const struct heap_snapshot *now = error ? NULL : map_get(&last, process->id),
+                                   *earlier = now ? find_before(before, profile, now) : NULL;
         if (!now)
             continue;
-        int64_t passed = earlier ? now->event.time - earlier->event.time + (before ? profile->unix_start - before->unix_start : 0) : 0;
-        error = vec_push(views, (struct heap_view){process, &now->event, earlier ? &earlier->event : NULL, .passed = passed})
+        int64_t passed =
+            earlier ? now->event.time - earlier->event.time + (before ? profile->unix_start - before->unix_start : 0)
+                    : 0;
+        error = vec_push(views,
+                         (struct heap_view){process, &now->event, earlier ? &earlier->event : NULL, .passed = passed})
                     ?: fill(vec_last(views), now, earlier);
     }
     map_release(&last);
@@ -188,5 +201,6 @@ void heap_views_release(struct heap_views *views)
 struct heap_row heap_table_part(const struct heap_table *table, enum heap_part part)
 {
     bool is_there = part < table->rows.count && table->rows.items[part].kind == HEAP_PART;
-    return is_there ? table->rows.items[part] : (struct heap_row){.bytes = FIGURE_UNKNOWN, .private_bytes = FIGURE_UNKNOWN};
+    return is_there ? table->rows.items[part]
+                    : (struct heap_row){.bytes = FIGURE_UNKNOWN, .private_bytes = FIGURE_UNKNOWN};
 }

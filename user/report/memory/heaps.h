@@ -39,5 +39,5 @@ struct heap_row heap_table_part(const struct heap_table *table, enum heap_part p
 
 /* Visits the indices of the rows below one. */
 #define heap_each_below(index, table, row)                                                                             \
-    for (const uint32_t *(index) = (table)->below.items + (table)->first_below.items[row];                              \
+    for (const uint32_t *(index) = (table)->below.items + (table)->first_below.items[row];                             \
          (index) < (table)->below.items + (table)->first_below.items[(row) + 1]; (index)++)

@@ -23,11 +23,14 @@ METRIC(LOCK_BLAME, "lock-blame", "lock_blame", "lock", "Lock blame",
        .topic = NOTE_LOCKS, .if_absent = WITHOUT_WAITS)
 METRIC(FIBER_WAIT, "fiber-wait", "fiber_wait", "fiber", "Fiber wait", "time that a suspended fiber stood there",
        &unit_time, SPANS(fiber_wait), METHOD(fiber_method), .topic = NOTE_FIBERS, .if_absent = WITHOUT_WAITS)
-METRIC(ALLOC_BYTES, "alloc-bytes", "alloc_bytes", "memory", "Bytes allocated", "bytes allocated, an estimate", &unit_bytes,
-       SAMPLES(SAMPLE_ALLOC_BYTES), .topic = NOTE_ALLOC, .if_absent = "it was recorded without --alloc, or in format 1", .is_opt_in = true)
-METRIC(RETAINED, "retained", "retained", "memory", "Retained objects", "objects made here and alive at the end, an estimate", &unit_objects,
-       SAMPLES(SAMPLE_RETAINED), .topic = NOTE_RETAINED, .if_absent = "it was recorded without --retained", .is_level = true)
-METRIC(RETAINED_BYTES, "retained-bytes", "retained_bytes", "memory", "Retained bytes", "the bytes of those objects, an estimate", &unit_bytes,
-       SAMPLES(SAMPLE_RETAINED_BYTES), .topic = NOTE_RETAINED, .if_absent = "it was recorded without --retained", .is_level = true)
-METRIC(FAULTS, "faults", "faults", "memory", "Page faults", "pages that this touched first, or copied after a fork", &unit_faults,
-       SAMPLES(SAMPLE_FAULTS), .topic = NOTE_FAULTS, .if_absent = "it was recorded without --faults")
+METRIC(ALLOC_BYTES, "alloc-bytes", "alloc_bytes", "memory", "Bytes allocated", "bytes allocated, an estimate",
+       &unit_bytes, SAMPLES(SAMPLE_ALLOC_BYTES), .topic = NOTE_ALLOC,
+       .if_absent = "it was recorded without --alloc, or in format 1", .is_opt_in = true)
+METRIC(RETAINED, "retained", "retained", "memory", "Retained objects",
+       "objects made here and alive at the end, an estimate", &unit_objects, SAMPLES(SAMPLE_RETAINED),
+       .topic = NOTE_RETAINED, .if_absent = "it was recorded without --retained", .is_level = true)
+METRIC(RETAINED_BYTES, "retained-bytes", "retained_bytes", "memory", "Retained bytes",
+       "the bytes of those objects, an estimate", &unit_bytes, SAMPLES(SAMPLE_RETAINED_BYTES), .topic = NOTE_RETAINED,
+       .if_absent = "it was recorded without --retained", .is_level = true)
+METRIC(FAULTS, "faults", "faults", "memory", "Page faults", "pages that this touched first, or copied after a fork",
+       &unit_faults, SAMPLES(SAMPLE_FAULTS), .topic = NOTE_FAULTS, .if_absent = "it was recorded without --faults")

@@ -40,7 +40,8 @@ void profile_free(struct profile *profile)
 double sample_variance(const struct profile *profile, const struct profile_sample *sample)
 {
     const struct process_event *process = &profile->processes.items[profile->threads.items[sample->thread].process];
-    bool is_exact = sample->flags & (STACK_NO_SAMPLE | STACK_EXACT) || metric_method(sample->metric, process) == METHOD_PROBES;
+    bool is_exact =
+        sample->flags & (STACK_NO_SAMPLE | STACK_EXACT) || metric_method(sample->metric, process) == METHOD_PROBES;
     return is_exact ? 0 : (double)sample->weight * (double)sample->weight;
 }
 

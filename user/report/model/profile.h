@@ -13,8 +13,8 @@
 #include "base/containers/trie.h"
 #include "report/model/metric.h"
 #include "store/event/event.h"
-#include "store/event/heap.h"
 #include "store/event/frame.h"
+#include "store/event/heap.h"
 
 struct store_reader;
 
@@ -155,7 +155,7 @@ struct profile {
     VEC(struct profile_trips) trips;
     VEC(struct level_event) levels;      /* by time */
     VEC(struct heap_snapshot) snapshots; /* by time. A row's parent is a holder or a rest, at a sound depth */
-    uint64_t losses[LOSS_KINDS]; /* of the whole recordings, whatever the filter */
+    uint64_t losses[LOSS_KINDS];         /* of the whole recordings, whatever the filter */
 
     VEC(struct module_info) modules;
     VEC(struct profile_function) functions;

@@ -22,7 +22,8 @@ static int add(struct label_table *table, struct map *places, const char *value,
     return 0;
 }
 
-int labels_rank(struct label_table *table, const struct profile *profile, enum metric metric, const char *key, const bool *threads)
+int labels_rank(struct label_table *table, const struct profile *profile, enum metric metric, const char *key,
+                const bool *threads)
 {
     struct map places = {0};
     struct weighted item;

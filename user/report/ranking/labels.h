@@ -17,4 +17,5 @@ struct label_table {
 };
 
 /* Fills a zeroed table. `threads` has a flag for each of the profile's. Release it even after a failure. */
-int labels_rank(struct label_table *table, const struct profile *profile, enum metric metric, const char *key, const bool *threads);
+int labels_rank(struct label_table *table, const struct profile *profile, enum metric metric, const char *key,
+                const bool *threads);

@@ -215,7 +215,8 @@ int64_t endpoint_percentile(const struct endpoint *endpoint, const struct profil
 
 const char *endpoint_why_uncounted(const struct endpoint *endpoint)
 {
-    return !endpoint->requests.count ? "no worker of Sidekiq or Resque was seen to fetch and finish one, so it is known from samples alone"
+    return !endpoint->requests.count
+               ? "no worker of Sidekiq or Resque was seen to fetch and finish one, so it is known from samples alone"
            : endpoint->count == FIGURE_UNKNOWN
                ? "some were not seen, as a note says; the other figures are of those that were"
                : NULL;

@@ -29,8 +29,8 @@ static void print_parts(struct page *page, const struct heap_view *view)
         struct strbuf detail = {0};
         if (row.bytes <= 0)
             continue;
-        page_printf(page, "  %9s %6s %9s", units_bytes(row.bytes).text, units_rough_share(row.bytes, view->now->rss).text,
-                    units_bytes(row.private_bytes).text);
+        page_printf(page, "  %9s %6s %9s", units_bytes(row.bytes).text,
+                    units_rough_share(row.bytes, view->now->rss).text, units_bytes(row.private_bytes).text);
         if (view->before)
             page_printf(page, " %9s", heap_signed(units_bytes, heap_table_part(&view->growth, part).bytes).text);
         heap_describe_part(&detail, view, part);
@@ -51,7 +51,8 @@ static void print_classes(struct page *page, const struct heap_table *table, con
         if (row->bytes <= 0)
             break;
         page_printf(page, "  %9s %11s %11s", figure(units_bytes, row->bytes, is_change).text,
-                    figure(units_exact, row->objects, is_change).text, figure(units_exact, row->old_objects, is_change).text);
+                    figure(units_exact, row->objects, is_change).text,
+                    figure(units_exact, row->old_objects, is_change).text);
         if (!is_change)
             page_printf(page, " %11s", units_exact(MAX(row->objects - row->old_objects, 0)).text);
         page_row(page, STYLE_PLAIN, row->name, row->is_estimate ? "bytes estimated" : "");
@@ -77,7 +78,8 @@ static void print_holders(struct page *page, const struct heap_table *table, con
     page_line(page, STYLE_PLAIN);
     page_printf(page, "%s", title);
     page_paragraph(page, STYLE_BOLD, "  ");
-    for (; shown < MIN(table->holders.count, MOST_ROWS) && table->rows.items[table->holders.items[shown]].bytes > 0; shown++)
+    for (; shown < MIN(table->holders.count, MOST_ROWS) && table->rows.items[table->holders.items[shown]].bytes > 0;
+         shown++)
         print_holder(page, table, table->holders.items[shown], is_change);
     if (is_change && !shown) {
         page_printf(page, "No holder grew.");
@@ -104,7 +106,8 @@ static void print_advice(struct page *page, const struct heap_view *view)
 static void print_view(struct page *page, const struct heap_view *view)
 {
     struct caveat_list caveats = {0};
-    page_printf(page, "Process %d, Ruby %s: %s", view->process->pid, view->process->ruby_version ?: "unknown", view->process->command);
+    page_printf(page, "Process %d, Ruby %s: %s", view->process->pid, view->process->ruby_version ?: "unknown",
+                view->process->command);
     page_line(page, STYLE_BOLD);
     heap_describe(&page->line, view);
     page_paragraph(page, STYLE_PLAIN, "  ");
@@ -134,7 +137,8 @@ void text_print_heaps(struct page *page, const struct profile *before, const str
     heap_views_release(&views);
 }
 
-int write_heap_text(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out)
+int write_heap_text(const struct profile *before, const struct profile *profile, const struct write_options *options,
+                    FILE *out)
 {
     struct page page = page_open(options, out);
     text_print_heaps(&page, before, profile);

@@ -3,5 +3,6 @@
 
 #include "report/text/page.h"
 
-int write_heap_text(const struct profile *before, const struct profile *profile, const struct write_options *options, FILE *out);
+int write_heap_text(const struct profile *before, const struct profile *profile, const struct write_options *options,
+                    FILE *out);
 void text_print_heaps(struct page *page, const struct profile *before, const struct profile *profile);

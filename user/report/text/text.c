@@ -177,7 +177,7 @@ static void print_section(struct report *report, const struct group *members, si
     bool *is_member = calloc(profile->processes.count, sizeof(bool));
     bool *threads = calloc(profile->threads.count + 1, sizeof(bool));
     struct section section = {
-        &report->page, profile, &report->summary, report->view, threads, profile->processes.items[members->id],
+        &report->page,  profile, &report->summary, report->view, threads, profile->processes.items[members->id],
         .count = count,
     };
     for (size_t i = 0; i < count && is_member; i++) {

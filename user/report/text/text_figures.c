@@ -187,7 +187,8 @@ static void print_gc(const struct section *section)
     }
 }
 
-static void add_course(struct page *page, const char *name, const struct size_course *course, struct figure_text (*text)(int64_t))
+static void add_course(struct page *page, const char *name, const struct size_course *course,
+                       struct figure_text (*text)(int64_t))
 {
     page_printf(page, "%s %s", name, text(course->first).text);
     if (strcmp(text(course->first).text, text(course->last).text) != 0)

@@ -82,7 +82,8 @@ int write_requests_text(const struct profile *profile, const struct write_option
     vec_each(request, &profile->requests)
         has_jobs |= request->is_job;
     page_printf(&page, "%s %s %s seen in %s%s", units_exact(count).text,
-                has_jobs ? plural(count, "job", "requests and jobs") : plural(count, "request", "requests"), plural(count, "was", "were"), units_time(profile->duration).text,
+                has_jobs ? plural(count, "job", "requests and jobs") : plural(count, "request", "requests"),
+                plural(count, "was", "were"), units_time(profile->duration).text,
                 profile->is_filtered ? " (filtered)" : "");
     page_line(&page, STYLE_BOLD);
     if (options->slowest && count)

@@ -96,7 +96,9 @@ function heapOf({ title, headline, findings, notes, parts, state, growth }, open
     "details",
     { open },
     element("summary", {}, element("strong", {}, title), " ", headline),
-    ...findings.map(([finding, remedy]) => element("p", { className: "finding" }, element("strong", {}, finding), " ", remedy)),
+    ...findings.map(([finding, remedy]) =>
+      element("p", { className: "finding" }, element("strong", {}, finding), " ", remedy),
+    ),
     ...notes.map((note) => element("p", { className: "muted" }, note)),
     ...(growth ? tablesOf(growth, ["What grew, by holder", "What grew, by class, garbage aside"]) : []),
     element("h3", {}, "Where RSS is"),

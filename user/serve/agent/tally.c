@@ -12,9 +12,11 @@ static const struct {
     double scale;
 } figure_table[TALLY_FIGURES] = {
     [TALLY_PROCESSES] = {"pf2_processes", "", "Ruby processes in the last window.", 1},
-    [TALLY_RSS] = {"pf2_resident_bytes", "", "RSS of the Ruby processes at the end of the last window. Shared pages count in each.", 1},
+    [TALLY_RSS] = {"pf2_resident_bytes", "",
+                   "RSS of the Ruby processes at the end of the last window. Shared pages count in each.", 1},
     [TALLY_LIVE_OBJECTS] = {"pf2_live_objects", "", "Ruby objects that had not been freed then.", 1},
-    [TALLY_RETAINED_BYTES] = {"pf2_retained_bytes", "", "Bytes of the objects made since profiling began and alive then, estimated.", 1},
+    [TALLY_RETAINED_BYTES] = {"pf2_retained_bytes", "",
+                              "Bytes of the objects made since profiling began and alive then, estimated.", 1},
     [TALLY_FAULTS] = {"pf2_page_faults_total", "", "Page faults, estimated from samples.", 1},
     [TALLY_OOM_KILLS] = {"pf2_oom_kills_total", "", "Ruby processes that the OOM killer ended.", 1},
     [TALLY_CPU] = {"pf2_cpu_seconds_total", "", "CPU time of Ruby processes, estimated from samples.", SECONDS},
@@ -65,7 +67,8 @@ static struct tally_row *row_for(struct tally *tally, const char *cgroup)
     return NULL;
 }
 
-static void add_process(struct tally_row *row, const struct process_event *process, const struct process_summary *sums, bool is_alive)
+static void add_process(struct tally_row *row, const struct process_event *process, const struct process_summary *sums,
+                        bool is_alive)
 {
     const int64_t figures[TALLY_FIGURES] = {
         [TALLY_PROCESSES] = 1,

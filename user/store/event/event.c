@@ -29,7 +29,8 @@ const char *const note_topics[NOTE_TOPICS] = {
     [NOTE_FILTER] = "filter",
 };
 
-const char *const heap_part_names[HEAP_PARTS] = {"ruby_heap", "malloc_used", "malloc_free", "jit", "stacks", "files", "other"};
+const char *const heap_part_names[HEAP_PARTS] = {"ruby_heap", "malloc_used", "malloc_free", "jit",
+                                                 "stacks",    "files",       "other"};
 
 const struct recorded_metric recorded_metrics[] = {
     {"cpu", "nanoseconds", false, offsetof(struct recording_event, has_cpu)},

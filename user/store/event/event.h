@@ -47,7 +47,7 @@ enum figure_method {
     X(enum figure_method, fiber_method, .max = METHOD_MIXED, .since = 2, .about = "as gvl_method")                     \
     X(const char *, rack_app, .since = 2, .about = "the class that answered its requests without a route")             \
     X(bool, has_missed_requests, .since = 2, .about = "it served some that were not seen")                             \
-    X(bool, was_oom_killed, .since = 2) \
+    X(bool, was_oom_killed, .since = 2)                                                                                \
     X(bool, has_scheduler, .since = 2, .about = "a fiber scheduler was seen in it")                                    \
     X(bool, is_estimated, .since = 2, .about = "too brief for its own samples: right only summed with its like")
 DECLARE_STRUCT(process_event, PROCESS_COLUMNS);
@@ -73,7 +73,7 @@ enum stack_flag {
     STACK_CLASS_MISSING = 1 << 3,     /* a method has its bare name because its class could not be read */
     STACK_NO_SAMPLE = 1 << 4,         /* a known amount under [starting] or [unknown]: it counts as no sample */
     STACK_OUT_OF_TIME = 1 << 5,       /* a walk was cut at its time limit */
-    STACK_EXACT = 1 << 6, /* its weight was measured, and stands for nothing else */
+    STACK_EXACT = 1 << 6,             /* its weight was measured, and stands for nothing else */
 };
 
 enum sample_kind {
@@ -88,14 +88,16 @@ enum sample_kind {
 };
 
 #define SAMPLE_COLUMNS(X)                                                                                              \
-    X(enum sample_kind, kind, .max = SAMPLE_KINDS - 1, .about = "0 CPU, 1 GC, 2 allocations, 3 their bytes, 4 retained, 5 their bytes, 6 page faults")                              \
+    X(enum sample_kind, kind, .max = SAMPLE_KINDS - 1,                                                                 \
+      .about = "0 CPU, 1 GC, 2 allocations, 3 their bytes, 4 retained, 5 their bytes, 6 page faults")                  \
     X(uint32_t, thread, ID_OF(THREAD))                                                                                 \
     X(uint32_t, stack, STACK)                                                                                          \
     X(uint32_t, flags, .max = UINT8_MAX,                                                                               \
-      .about = "1 truncated, 2 unresolved, 4 native incomplete, 8 class missing, 16 no sample, 32 out of time, " "64 exact")        \
+      .about = "1 truncated, 2 unresolved, 4 native incomplete, 8 class missing, 16 no sample, 32 out of time, "       \
+               "64 exact")                                                                                             \
     X(int64_t, time, TIME)                                                                                             \
     X(int64_t, weight)                                                                                                 \
-    X(uint32_t, request, .since = 2, .about = "the id of its interval. There may be none with that id") \
+    X(uint32_t, request, .since = 2, .about = "the id of its interval. There may be none with that id")                \
     X(uint32_t, labels, STACK, .since = 2, .about = "a stack whose one frame is the label `class`, or 0")
 DECLARE_STRUCT(sample_event, SAMPLE_COLUMNS);
 
@@ -291,9 +293,9 @@ DECLARE_STRUCT(note_event, NOTE_COLUMNS);
     X(bool, has_gc, .until = 1)                                                                                        \
     X(bool, has_alloc, .until = 1)                                                                                     \
     X(bool, has_waits, .until = -1)                                                                                    \
-    X(bool, has_alloc_bytes, .until = -1) \
-    X(bool, has_retained, .until = -1) \
-    X(bool, has_faults, .until = -1) \
+    X(bool, has_alloc_bytes, .until = -1)                                                                              \
+    X(bool, has_retained, .until = -1)                                                                                 \
+    X(bool, has_faults, .until = -1)                                                                                   \
     X(bool, has_requests, .since = 2)                                                                                  \
     X(bool, has_native)                                                                                                \
     X(bool, has_kernel)

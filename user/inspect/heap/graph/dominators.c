@@ -49,7 +49,8 @@ static int find_callers(struct callers *callers, const struct dominators *tree, 
     return 0;
 }
 
-/* The ranks above `done` hang in a forest. Gives the lowest semidominator on the way up from one, and halves that way. */
+/* The ranks above `done` hang in a forest. Gives the lowest semidominator on the way up from one, and halves that way.
+ */
 static uint32_t lowest_above(uint32_t rank, uint32_t done, uint32_t *ancestor, uint32_t *lowest)
 {
     uint32_t result = UINT32_MAX;

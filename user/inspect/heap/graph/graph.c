@@ -24,7 +24,8 @@ int graph_init(struct graph *graph, uint32_t slots)
 
 void graph_release(struct graph *graph)
 {
-    void *arrays[] = {graph->slot, graph->class, graph->bytes, graph->traits, graph->first_edge, graph->via, graph->anchor, graph->node_of_slot};
+    void *arrays[] = {graph->slot,       graph->class, graph->bytes,  graph->traits,
+                      graph->first_edge, graph->via,   graph->anchor, graph->node_of_slot};
     for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
         free(arrays[i]);
     vec_release(&graph->edges);

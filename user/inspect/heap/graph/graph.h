@@ -10,7 +10,7 @@
 /* An edge has a slot while the pages are read, and then a node. */
 #define EDGE(target, tier) ((uint32_t)(target) << 3 | (tier))
 #define EDGE_TARGET(edge) ((edge) >> 3)
-#define EDGE_TIER(edge) ((edge) & 7)
+#define EDGE_TIER(edge) ((edge)&7)
 
 struct graph {
     uint32_t count;

@@ -8,7 +8,7 @@
 #define SMALLEST_HOLDER 4096 /* bytes */
 #define MOST_HOLDERS 3000
 #define MOST_CONTENTS 12
-#define ELEMENT_DIVISOR 4 /* an element of a collection is a holder only if it is this part of its dominator, */
+#define ELEMENT_DIVISOR 4        /* an element of a collection is a holder only if it is this part of its dominator, */
 #define LONE_ELEMENT_DIVISOR 100 /* or, if it has none, of the heap */
 #define SHARED_DIVISOR 1000
 
@@ -56,7 +56,8 @@ static enum role role_of(const struct choice *choice, uint32_t rank, uint64_t sm
     uint32_t node = choice->tree.node[rank], dominator = choice->tree.dominator[rank];
     enum role above = choice->roles[dominator];
     uint64_t held = choice->held[rank];
-    if (above != ROLE_NAMESPACE && (held < smallest || above < ROLE_HOLDER || above >= ROLE_HOLDER + HEAP_MOST_DEPTH - 1))
+    if (above != ROLE_NAMESPACE &&
+        (held < smallest || above < ROLE_HOLDER || above >= ROLE_HOLDER + HEAP_MOST_DEPTH - 1))
         return ROLE_HELD;
     bool is_element = graph->traits[graph->via[node]] & TRAIT_COLLECTION;
     if (above != ROLE_NAMESPACE)
@@ -143,10 +144,12 @@ static int add_content(struct choice *choice, struct content more)
 static int count_nodes(struct choice *choice)
 {
     const struct graph *graph = choice->graph;
-    for (uint32_t class = 0; class < choice->classes->sums.count; class++) {
+    for (uint32_t class = 0; class < choice->classes->sums.count; class ++) {
         const struct class_sum *sum = &choice->classes->sums.items[class];
-        TRY(add_content(choice, (struct content){choice->first_row + REST_OLD, class, sum->old_objects, sum->old_bytes}));
-        TRY(add_content(choice, (struct content){choice->first_row + REST_YOUNG, class, sum->objects - sum->old_objects, sum->bytes - sum->old_bytes}));
+        TRY(add_content(choice,
+                        (struct content){choice->first_row + REST_OLD, class, sum->old_objects, sum->old_bytes}));
+        TRY(add_content(choice, (struct content){choice->first_row + REST_YOUNG, class, sum->objects - sum->old_objects,
+                                                 sum->bytes - sum->old_bytes}));
     }
     for (uint32_t rank = 1; rank < choice->tree.count; rank++) {
         uint32_t node = choice->tree.node[rank], class = graph->class[node];
@@ -185,25 +188,34 @@ static int add_contents(struct choice *choice)
         result = result ?: rows->items[content->row].parent ? vec_push(&own, *content) : 0;
     vec_each(content, &own) {
         for (uint32_t above = rows->items[content->row].parent; above; above = rows->items[above - 1].parent)
-            result = result ?: add_content(choice, (struct content){above - 1, content->class, content->objects, content->bytes});
+            result = result
+                         ?: add_content(choice,
+                                        (struct content){above - 1, content->class, content->objects, content->bytes});
     }
     vec_release(&own);
     TRY(result);
 
-    qsort_r(choice->contents.items, choice->contents.count, sizeof(struct content), compare_contents, &choice->classes->names);
+    qsort_r(choice->contents.items, choice->contents.count, sizeof(struct content), compare_contents,
+            &choice->classes->names);
     vec_each(content, &choice->contents) {
         rows->items[content->row].objects += content->objects;
         rows->items[content->row].bytes += content->bytes;
-        bool is_listed = content - choice->contents.items < MOST_CONTENTS || content[-MOST_CONTENTS].row != content->row;
+        bool is_listed =
+            content - choice->contents.items < MOST_CONTENTS || content[-MOST_CONTENTS].row != content->row;
         if (is_listed && content->objects)
-            TRY(vec_push(rows, (struct heap_row){.kind = HEAP_CONTENT, content->row + 1, intern_value(&choice->classes->names, content->class), .objects = content->objects, content->bytes}));
+            TRY(vec_push(rows, (struct heap_row){.kind = HEAP_CONTENT,
+                                                 content->row + 1,
+                                                 intern_value(&choice->classes->names, content->class),
+                                                 .objects = content->objects,
+                                                 content->bytes}));
     }
     return 0;
 }
 
 int holders_find(struct graph *graph, struct classes *classes, struct paths *paths, struct heap_row_vec *rows)
 {
-    static const char *const rests[RESTS] = {"[classes and code]", "[small holders]", "[unreached, old]", "[unreached, young]"};
+    static const char *const rests[RESTS] = {"[classes and code]", "[small holders]", "[unreached, old]",
+                                             "[unreached, young]"};
     struct choice choice = {graph, classes, paths, rows, .first_row = rows->count};
     int result = graph_reach(graph) ?: dominators_find(&choice.tree, graph);
     choice.held = calloc(choice.tree.count + 1ULL, sizeof(*choice.held));

@@ -64,10 +64,10 @@ static struct edge_name name_edge(struct paths *paths, uint32_t from, uint32_t t
 static void add_step(struct heap *heap, struct strbuf *path, struct edge_name name)
 {
     static const char *const around[][2] = {
-        [EDGE_CONSTANT] = {"::", ""}, [EDGE_VARIABLE] = {".", ""},      [EDGE_GLOBAL] = {"", ""},
-        [EDGE_METHOD] = {"#", ""},    [EDGE_FIBER_LOCAL] = {"[:", "]"}, [EDGE_LOCAL] = {" local ", ""},
-        [EDGE_ELEMENT] = {"[]"},      [EDGE_VALUE] = {"[" ELLIPSIS "]"},     [EDGE_KEY] = {".keys[]"},
-        [EDGE_STACK] = {" stack"},    [EDGE_SELF] = {" self"},          [EDGE_LIBRARY] = {NULL},
+        [EDGE_CONSTANT] = {"::", ""}, [EDGE_VARIABLE] = {".", ""},       [EDGE_GLOBAL] = {"", ""},
+        [EDGE_METHOD] = {"#", ""},    [EDGE_FIBER_LOCAL] = {"[:", "]"},  [EDGE_LOCAL] = {" local ", ""},
+        [EDGE_ELEMENT] = {"[]"},      [EDGE_VALUE] = {"[" ELLIPSIS "]"}, [EDGE_KEY] = {".keys[]"},
+        [EDGE_STACK] = {" stack"},    [EDGE_SELF] = {" self"},           [EDGE_LIBRARY] = {NULL},
     };
     size_t length = path->length;
     bool is_top_level = name.kind == EDGE_CONSTANT && strcmp(strbuf_text(path), "Object") == 0;

@@ -75,7 +75,8 @@ int classes_find(struct classes *classes, struct heap *heap, const uint64_t slot
 {
     uint64_t type = slot[0] & RUBY_TYPE_MASK;
     bool is_hidden = !slot[1] || type == RUBY_TYPE_IMEMO || type == RUBY_TYPE_ICLASS || type == RUBY_TYPE_CLASS;
-    uint64_t key = !is_hidden ? slot[1] & ~UINT64_C(1) : (type == RUBY_TYPE_IMEMO ? slot[0] & RUBY_IMEMO_MASK : type) << 1 | 1;
+    uint64_t key =
+        !is_hidden ? slot[1] & ~UINT64_C(1) : (type == RUBY_TYPE_IMEMO ? slot[0] & RUBY_IMEMO_MASK : type) << 1 | 1;
     if (key != classes->last_key || !classes->last_answer) {
         struct map_entry *entry = map_insert(&classes->by_address, key);
         if (!entry)

@@ -25,8 +25,14 @@ static enum data_kind read_kind(struct space *space, uint64_t type)
         const char *name;
         enum data_kind kind;
     } kinds[] = {
-        {"proc", DATA_BLOCK},   {"binding", DATA_BLOCK},   {"VM/thread", DATA_THREAD},       {"fiber", DATA_FIBER},
-        {"weakmap", DATA_LEAF}, {"weakkeymap", DATA_LEAF}, {"VM/concurrent_set", DATA_LEAF}, {"VM", DATA_LEAF},
+        {"proc", DATA_BLOCK},
+        {"binding", DATA_BLOCK},
+        {"VM/thread", DATA_THREAD},
+        {"fiber", DATA_FIBER},
+        {"weakmap", DATA_LEAF},
+        {"weakkeymap", DATA_LEAF},
+        {"VM/concurrent_set", DATA_LEAF},
+        {"VM", DATA_LEAF},
         {"_id2ref_table", DATA_LEAF},
     };
     char name[24] = "";
@@ -95,7 +101,8 @@ static void decode_thread(struct decoder *decoder, uint64_t thread)
     const struct ruby_layout *layout = &decoder->heap->vm->layout;
     decode_context(decoder, space_word(space, thread + layout->thread_ec));
     decode_fiber(decoder, space_word(space, thread + layout->thread_root_fiber));
-    decoder_edges(decoder, space_words(space, thread, layout->thread_size / 8), layout->thread_size / 8, TIER_STACK, EDGE_INNER);
+    decoder_edges(decoder, space_words(space, thread, layout->thread_size / 8), layout->thread_size / 8, TIER_STACK,
+                  EDGE_INNER);
 }
 
 /* It has self, a pointer into its locals, its code, and a type: 0 and 1 have those, and others only the first. */
@@ -118,8 +125,8 @@ void data_decode(struct decoder *decoder, struct object *object)
     bool is_typed = is_new ? slot[0] & IS_TYPED : slot[3] == 1 || slot[3] == 3;
     bool is_embedded = is_typed && slot[3] & decoder->heap->vm->layout.data_embedded_flag;
     uint64_t data = is_embedded ? object->address + 32 : slot[4];
-    enum data_kind kind = is_typed ? kind_of(decoder, is_new ? slot[3] & ~UINT64_C(1) : slot[2])
-                          : slot[2] ? DATA_OTHER
+    enum data_kind kind = is_typed  ? kind_of(decoder, is_new ? slot[3] & ~UINT64_C(1) : slot[2])
+                           : slot[2] ? DATA_OTHER
                                     : DATA_LEAF;
     object->traits |= TRAIT_ESTIMATE | (kind == DATA_THREAD ? TRAIT_THREAD | TRAIT_NAMESPACE : 0);
     object->bytes += is_embedded ? 0 : decoder_block_size(decoder, data);

@@ -69,7 +69,8 @@ static void guess(struct decoder *decoder, const uint64_t *words, uint64_t count
     decoder_edges(decoder, words, count, tier, EDGE_INNER);
     for (uint64_t i = 0; words && further && i < count; i++) {
         if (may_be_block(decoder->heap, words[i]) && decoder_claim(decoder, words[i]) &&
-            vec_push(&decoder->guesses, (struct guess){words[i], tier < TIER_CODE ? TIER_CODE : TIER_GUESS, further - 1}) < 0)
+            vec_push(&decoder->guesses,
+                     (struct guess){words[i], tier < TIER_CODE ? TIER_CODE : TIER_GUESS, further - 1}) < 0)
             decoder->error = -ENOMEM;
     }
 }

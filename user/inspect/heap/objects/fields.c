@@ -16,11 +16,13 @@ static struct shape shape_of(struct decoder *decoder, const struct object *objec
 static void decode_id_table(struct decoder *decoder, struct object *object, uint64_t address)
 {
     uint32_t count = 0;
-    const struct id_item *items = decoder->heap->layout->since == 302 ? id_table_items(decoder->heap, address, &count) : NULL;
+    const struct id_item *items =
+        decoder->heap->layout->since == 302 ? id_table_items(decoder->heap, address, &count) : NULL;
     object->bytes += count * sizeof(*items);
     for (uint32_t i = 0; i < count; i++) {
         if (items[i].serial)
-            decoder_edge(decoder, items[i].value, TIER_DATA, (struct edge_name){EDGE_VARIABLE, id_of_serial(decoder->heap, items[i].serial)});
+            decoder_edge(decoder, items[i].value, TIER_DATA,
+                         (struct edge_name){EDGE_VARIABLE, id_of_serial(decoder->heap, items[i].serial)});
     }
 }
 
@@ -53,8 +55,8 @@ void fields_decode(struct decoder *decoder, struct object *object)
         return;
     }
     object->bytes += is_embedded ? 0 : shape.capacity * 8ULL;
-    decoder_edges_at(decoder, object, is_embedded ? object->address + 16 : slot[layout->shape_size ? 2 : 3], shape.count,
-                     TIER_DATA, EDGE_FIELD);
+    decoder_edges_at(decoder, object, is_embedded ? object->address + 16 : slot[layout->shape_size ? 2 : 3],
+                     shape.count, TIER_DATA, EDGE_FIELD);
 }
 
 void fields_decode_class(struct decoder *decoder, struct object *object, uint64_t pointer)
@@ -74,8 +76,9 @@ void fields_decode_class(struct decoder *decoder, struct object *object, uint64_
 void fields_decode_outside(struct decoder *decoder, struct object *object)
 {
     const struct objects_layout *layout = decoder->heap->layout;
-    bool has_some = layout->has_fields_objects ? object->slot[0] >> 32 & layout->shape_mask || object->slot[0] >> 32 & layout->shape_table_flag
-                                               : object->slot[0] & HAS_OUTSIDE_VARIABLES;
+    bool has_some = layout->has_fields_objects
+                        ? object->slot[0] >> 32 & layout->shape_mask || object->slot[0] >> 32 & layout->shape_table_flag
+                        : object->slot[0] & HAS_OUTSIDE_VARIABLES;
     const struct map_entry *entry = has_some ? map_find(&decoder->statics->outside, object->address) : NULL;
     if (!entry)
         return;

@@ -63,10 +63,10 @@ static void decode_hash(struct decoder *decoder, struct object *object)
     if (!(object->slot[0] & RUBY_HASH_IS_LARGE)) {
         uint64_t count = MIN(object->slot[0] >> 20 & 15, SMALL_HASH_PAIRS);
         object->bytes += !at && address ? SMALL_HASH_PAIRS * 16 : 0;
-        const uint64_t *words = !decoder->edge                         ? NULL
-                                : !at                                  ? space_words(heap->space, address, 2 * count)
+        const uint64_t *words = !decoder->edge ? NULL
+                                : !at          ? space_words(heap->space, address, 2 * count)
                                 : at + 8 + count * 16 <= object->slot_size ? object->slot + at / 8 + 1
-                                                                       : NULL;
+                                                                           : NULL;
         for (uint64_t i = 0; words && i < count; i++)
             add_pair(decoder, words[2 * i], words[2 * i + 1]);
     } else if (st_table_read(heap, address, &table)) {

@@ -22,7 +22,8 @@ long heap_walk_read(walk_source *source, void *buffer, __u32 size, __u64 address
     return !space_peek(source->space, address, buffer, size);
 }
 
-#define READER(heap) (&(struct ruby_reader){&(struct walk_memory){(heap)->space}, (heap)->vm, &(struct ruby_object_scratch){.word = 0}})
+#define READER(heap)                                                                                                   \
+    (&(struct ruby_reader){&(struct walk_memory){(heap)->space}, (heap)->vm, &(struct ruby_object_scratch){.word = 0}})
 
 /* A page's body begins with the address of its header. One that is in swap is taken on trust. */
 static bool read_page(struct heap *heap, uint64_t header, struct page *page)
@@ -79,7 +80,9 @@ static int read_list(struct heap *heap, uint64_t **list, uint64_t *count)
         free(*list);
         if (!(*list = malloc(*count * 8)))
             return -ENOMEM;
-        const uint64_t *second = space_read(heap->space, entries, *list, *count * 8) && find_list(heap, &again, &count_again) && again == entries && count_again == *count
+        const uint64_t *second = space_read(heap->space, entries, *list, *count * 8) &&
+                                         find_list(heap, &again, &count_again) && again == entries &&
+                                         count_again == *count
                                      ? space_words(heap->space, entries, *count)
                                      : NULL;
         if (second && memcmp(second, *list, *count * 8) == 0)

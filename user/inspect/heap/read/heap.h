@@ -24,8 +24,8 @@ struct heap {
     const struct objects_layout *layout;
     uint64_t data_start, data_end; /* the interpreter's variables */
 
-    VEC(struct page) pages;   /* in address order. One that is not in use has no slots */
-    struct map page_numbers;  /* by address over the size of a page, to 1 + its index */
+    VEC(struct page) pages;  /* in address order. One that is not in use has no slots */
+    struct map page_numbers; /* by address over the size of a page, to 1 + its index */
     uint32_t slot_count;
     bool has_chunks; /* malloc is glibc's, so the size of a block stands before it */
 };

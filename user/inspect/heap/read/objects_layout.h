@@ -1,4 +1,5 @@
-/* Where objects keep their references, by Ruby's minor release. Offsets are in bytes, and 0 where a release has none. */
+/* Where objects keep their references, by Ruby's minor release. Offsets are in bytes, and 0 where a release has none.
+ */
 #pragma once
 
 #include <stdbool.h>

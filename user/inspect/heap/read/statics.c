@@ -43,7 +43,8 @@ static bool has_outside_variables(struct heap *heap, const struct table_entry *e
     if (heap_slot_of(heap, entry->key) == HEAP_NO_SLOT || !heap_may_point(entry->value))
         return false;
     return heap->layout->has_fields_objects
-               ? heap_page_of(heap, entry->value) && (space_word(heap->space, entry->value) & RUBY_IMEMO_MASK) == FIELDS_OBJECT
+               ? heap_page_of(heap, entry->value) &&
+                     (space_word(heap->space, entry->value) & RUBY_IMEMO_MASK) == FIELDS_OBJECT
                : !heap_page_of(heap, entry->value) && space_word(heap->space, entry->key) & HAS_OUTSIDE_VARIABLES;
 }
 
@@ -56,12 +57,14 @@ static int take_outside(struct statics *statics, struct heap *heap, uint64_t add
     int64_t votes = 0;
     for (uint64_t i = 0; i < MIN(table.count, TESTED_ENTRIES); i++) {
         struct table_entry entry;
-        if (space_peek(heap->space, table.entries + i * sizeof(entry), &entry, sizeof(entry)) && table_entry_is_live(&entry))
+        if (space_peek(heap->space, table.entries + i * sizeof(entry), &entry, sizeof(entry)) &&
+            table_entry_is_live(&entry))
             votes += has_outside_variables(heap, &entry) ? 1 : -1;
     }
     const struct table_entry *entries = votes > 0 ? st_table_entries(heap, &table) : NULL;
     for (uint64_t i = 0; entries && i < table.count; i++) {
-        struct map_entry *entry = table_entry_is_live(&entries[i]) ? map_insert(&statics->outside, entries[i].key) : &(struct map_entry){0};
+        struct map_entry *entry =
+            table_entry_is_live(&entries[i]) ? map_insert(&statics->outside, entries[i].key) : &(struct map_entry){0};
         if (!entry)
             return -ENOMEM;
         entry->number = entries[i].value;

@@ -38,7 +38,8 @@ uint32_t id_table_capacity(struct heap *heap, uint64_t address)
 const struct id_item *id_table_items(struct heap *heap, uint64_t address, uint32_t *count)
 {
     *count = id_table_capacity(heap, address);
-    const uint64_t *words = *count ? space_words(heap->space, space_word(heap->space, address + 16), *count * 2ULL) : NULL;
+    const uint64_t *words =
+        *count ? space_words(heap->space, space_word(heap->space, address + 16), *count * 2ULL) : NULL;
     *count = words ? *count : 0;
     return (const struct id_item *)words;
 }

@@ -37,7 +37,8 @@ int allocations_take(struct held_allocations *held, const struct sample_event *s
                      const struct stack_record *record);
 
 /* Gives the last sample its class and its size. */
-int allocations_describe(struct held_allocations *held, struct store_writer *writer, const struct object_record *record);
+int allocations_describe(struct held_allocations *held, struct store_writer *writer,
+                         const struct object_record *record);
 
 /* The `labels` of a sample whose objects are of that class. */
 int allocations_class(struct store_writer *writer, const char *name, size_t length, uint32_t *labels);

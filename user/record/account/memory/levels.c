@@ -1,10 +1,12 @@
 #include "record/account/memory/levels.h"
 
-void levels_begin(struct books *books, const struct account_process *process, struct levels *levels, struct process_size size, int64_t live_objects)
+void levels_begin(struct books *books, const struct account_process *process, struct levels *levels,
+                  struct process_size size, int64_t live_objects)
 {
     if (size.rss <= 0)
         return;
-    *levels = (struct levels){{process->event.id, process->event.start, size.rss, size.rss, live_objects}, size.peak, 0};
+    *levels =
+        (struct levels){{process->event.id, process->event.start, size.rss, size.rss, live_objects}, size.peak, 0};
     store_add_level(books->writer, &levels->last);
 }
 
@@ -22,7 +24,8 @@ void levels_store(struct books *books, const struct account_process *process, st
         levels->peak = size.peak;
     }
     levels->cpu = process->event.cpu;
-    if (last->process ? level.peak_rss == level.rss && (level.rss < 0 || level.rss == last->rss) && live_objects == last->live_objects
+    if (last->process ? level.peak_rss == level.rss && (level.rss < 0 || level.rss == last->rss) &&
+                            live_objects == last->live_objects
                       : level.rss < 0)
         return;
     store_add_level(books->writer, &level);

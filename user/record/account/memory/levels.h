@@ -13,7 +13,8 @@ struct levels {
 };
 
 /* The size that it had when it was found. A fork has none, and its first level comes later. */
-void levels_begin(struct books *books, const struct account_process *process, struct levels *levels, struct process_size size, int64_t live_objects);
+void levels_begin(struct books *books, const struct account_process *process, struct levels *levels,
+                  struct process_size size, int64_t live_objects);
 
 /*
  * Stores a level if it has changed. `read` may be NULL. A process that has used no CPU is not read again, unless

@@ -23,7 +23,8 @@ int survivors_add(struct survivors *survivors, uint32_t serial, const struct fol
 
 int survivors_take(struct survivors *survivors, const struct survivors_record *record)
 {
-    for (const struct survivor *told = record->survivors; told < record->survivors + MIN(record->count, SURVIVORS_A_RECORD); told++) {
+    for (const struct survivor *told = record->survivors;
+         told < record->survivors + MIN(record->count, SURVIVORS_A_RECORD); told++) {
         struct followed *object = map_get(&survivors->followed, told->serial);
         if (!object)
             continue;
@@ -41,7 +42,8 @@ int survivors_take(struct survivors *survivors, const struct survivors_record *r
     survivors->last_major = record->is_whole ? (int64_t)record->header.time : survivors->last_major;
     map_each(entry, &survivors->followed) {
         const struct followed *object = entry->pointer;
-        if (object->collection != survivors->collections && entry->key <= record->last_serial && (record->is_whole || !object->is_old))
+        if (object->collection != survivors->collections && entry->key <= record->last_serial &&
+            (record->is_whole || !object->is_old))
             result = result ?: vec_push(&dead, entry->key);
     }
     vec_each(serial, &dead)
@@ -73,14 +75,18 @@ static void note_doubts(struct books *books, const struct account_process *proce
         strbuf_printf(&text, "Objects made since its last collection, %s or more, do not count as retained. ",
                       units_count((int64_t)unjudged).text);
     if (old > NOTABLE * young && since > NS_PER_S)
-        strbuf_printf(&text, "Old objects count as retained until a major collection, and none ran in the last %s. ", units_time(since).text);
+        strbuf_printf(&text, "Old objects count as retained until a major collection, and none ran in the last %s. ",
+                      units_time(since).text);
     strbuf_truncate(&text, text.length - (survivors->collections && text.length));
     if (text.length)
-        store_put_note(books->writer, &(struct note_event){process->event.id, survivors->collections ? NOTE_UNJUDGED : NOTE_RETAINED, .text = text.data});
+        store_put_note(books->writer,
+                       &(struct note_event){process->event.id, survivors->collections ? NOTE_UNJUDGED : NOTE_RETAINED,
+                                            .text = text.data});
     strbuf_release(&text);
 }
 
-int survivors_store(struct books *books, struct account_process *process, const struct survivors *survivors, int64_t time)
+int survivors_store(struct books *books, struct account_process *process, const struct survivors *survivors,
+                    int64_t time)
 {
     double objects[3] = {0}; /* not yet tested, young, old */
     map_each(entry, &survivors->followed) {

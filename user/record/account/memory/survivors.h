@@ -26,7 +26,8 @@ int survivors_take(struct survivors *survivors, const struct survivors_record *r
 void survivors_weigh(struct survivors *survivors, unsigned counter, double scale);
 
 /* For the end of a recording. */
-int survivors_store(struct books *books, struct account_process *process, const struct survivors *survivors, int64_t time);
+int survivors_store(struct books *books, struct account_process *process, const struct survivors *survivors,
+                    int64_t time);
 
 void survivors_carry_over(struct books *books, struct survivors *survivors, const struct store_writer *from);
 void survivors_release(struct survivors *survivors);

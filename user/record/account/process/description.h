@@ -1,8 +1,8 @@
 /* What /proc says of a process. */
 #pragma once
 
-#include "store/event/event.h"
 #include "inspect/proc/cgroup.h"
+#include "store/event/event.h"
 
 /* Any text may be NULL. */
 struct description {

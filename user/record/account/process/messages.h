@@ -2,9 +2,9 @@
 #pragma once
 
 #include "abi/records.h"
+#include "inspect/proc/process.h"
 #include "inspect/process/code_map.h"
 #include "record/account/process/description.h"
-#include "inspect/proc/process.h"
 #include "store/event/event.h"
 
 enum message_kind {

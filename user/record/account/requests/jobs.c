@@ -82,9 +82,10 @@ int jobs_store(struct books *books, struct account_process *process, struct jobs
         finish(books, process, jobs, *thread, true);
     vec_release(&ended);
     if (jobs->first_unnamed && (is_final || time - jobs->first_unnamed > WAIT_FOR_PROBE)) {
-        request_note_miss(books, process,
-                          "Some of its jobs used no socket, and no uprobe was there to read their class, so its jobs have no "
-                          "count. Record as root with --probes always.");
+        request_note_miss(
+            books, process,
+            "Some of its jobs used no socket, and no uprobe was there to read their class, so its jobs have no "
+            "count. Record as root with --probes always.");
         jobs->first_unnamed = 0;
     }
     return result;

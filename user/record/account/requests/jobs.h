@@ -10,7 +10,8 @@ struct jobs {
     int64_t first_unnamed; /* when one began whose class was never read, or 0 */
 };
 
-/* The probe comes a moment after the hooks. Jobs that it was too late for are left out, as those before the start are. */
+/* The probe comes a moment after the hooks. Jobs that it was too late for are left out, as those before the start are.
+ */
 void jobs_begin_probing(struct jobs *jobs, int64_t time);
 
 /* Takes a step of a job, or a round trip of a thread that has one. Both return 0 or -ENOMEM. */

@@ -149,7 +149,8 @@ static int take_write(struct books *books, struct account_process *process, stru
     int64_t time = (int64_t)record->header.time;
     struct request *request = map_get(&state->requests, record->socket);
     if (record->step == STEP_FIRST_WRITE && record->route.kind >= ROUTE_MULTIPLEXED) {
-        request_note_miss(books, process, "It serves HTTP/2, whose requests cannot be told apart, and are not counted.");
+        request_note_miss(books, process,
+                          "It serves HTTP/2, whose requests cannot be told apart, and are not counted.");
         request_free(map_remove(&state->requests, record->socket));
         return 0;
     }
@@ -190,9 +191,10 @@ static void forget_all(struct request_state *state)
 static void note_rest(struct books *books, struct account_process *process, const struct request_state *state)
 {
     if (intern_count(&state->names))
-        request_note_miss(books, process,
-                  "It uses its sockets so often that watching them cost over 1.5% of its time. The hooks then rested, "
-                  "so its requests and jobs are only a sample, and have no count.");
+        request_note_miss(
+            books, process,
+            "It uses its sockets so often that watching them cost over 1.5% of its time. The hooks then rested, "
+            "so its requests and jobs are only a sample, and have no count.");
 }
 
 int requests_take(struct books *books, struct account_process *process, struct request_state *state,
@@ -208,7 +210,8 @@ int requests_take(struct books *books, struct account_process *process, struct r
         return 0;
     }
 
-    if (record->step >= STEP_JOB_BEGIN || (record->step == STEP_ROUND_TRIP && map_find(&state->jobs.open, record->thread)))
+    if (record->step >= STEP_JOB_BEGIN ||
+        (record->step == STEP_ROUND_TRIP && map_find(&state->jobs.open, record->thread)))
         return jobs_take(books, process, &state->jobs, &state->names, record);
 
     TRY(find_worker(books, state, record, &worker));

@@ -84,8 +84,8 @@ void cpu_time_give(struct books *books, struct account_process *process, struct 
         sample->cpu = portion_take(&sample->task->cpu, sample->weight);
         sample->task = NULL;
         if (books->recording.has_cpu)
-            store_add_sample(books->writer,
-                             &(struct sample_event){SAMPLE_CPU, thread_use(sample->thread), sample->stack.id,
-                                                    sample->stack.flags, sample->time, sample->cpu, .request = sample->request});
+            store_add_sample(books->writer, &(struct sample_event){SAMPLE_CPU, thread_use(sample->thread),
+                                                                   sample->stack.id, sample->stack.flags, sample->time,
+                                                                   sample->cpu, .request = sample->request});
     }
 }

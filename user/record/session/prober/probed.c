@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "inspect/proc/maps.h"
-#include "inspect/process/obstacle.h"
 #include "inspect/proc/process.h"
+#include "inspect/process/obstacle.h"
 #include "record/sources/table.h"
 
 struct probed_set {

@@ -12,13 +12,17 @@
 #define SWITCHING_BUDGET_DIVISOR 30 /* of the profiler's time */
 
 #define MALLOC_OVERDRAFT (3 * NS_PER_S) /* 30 ms of hits */
-#define FEW_REFILLS 50 /* of late: a watch for sweeps stays on a pool that has no more */
+#define FEW_REFILLS 50                  /* of late: a watch for sweeps stays on a pool that has no more */
 
-static int watch_fixed(struct allocations *allocations, const struct programs *programs, pid_t tid, enum fixed_watch which)
+static int watch_fixed(struct allocations *allocations, const struct programs *programs, pid_t tid,
+                       enum fixed_watch which)
 {
     static const char *const names[FIXED_WATCHES] = {"on_sweep", "on_compaction", "on_malloc"};
     allocations->watchpoint.address = allocations->fixed[which].address;
-    return allocations->watchpoint.address ? watchpoints_open(&allocations->watchpoint, programs_fd(programs, names[which]), tid, &allocations->fixed[which].events) : 0;
+    return allocations->watchpoint.address
+               ? watchpoints_open(&allocations->watchpoint, programs_fd(programs, names[which]), tid,
+                                  &allocations->fixed[which].events)
+               : 0;
 }
 
 /* The first thread decides how many watchpoints there are: a debugger may have some. One pool needs a second for spots.
@@ -27,8 +31,10 @@ static int watch_thread(struct allocations *allocations, const struct programs *
 {
     struct schedule *schedule = &allocations->schedule;
     bool is_first = !schedule->watchpoints;
-    unsigned wanted = is_first ? MIN(schedule->pools + 1, WATCHPOINTS - 1U - allocations->follows_objects) : schedule->watchpoints;
-    int result = watch_fixed(allocations, programs, tid, WATCH_SWEEPS) ?: watch_fixed(allocations, programs, tid, WATCH_COMPACTIONS);
+    unsigned wanted =
+        is_first ? MIN(schedule->pools + 1, WATCHPOINTS - 1U - allocations->follows_objects) : schedule->watchpoints;
+    int result = watch_fixed(allocations, programs, tid, WATCH_SWEEPS)
+                     ?: watch_fixed(allocations, programs, tid, WATCH_COMPACTIONS);
     for (unsigned i = 0; result == 0 && i < wanted; i++) {
         allocations->watchpoint.address = schedule->watch->first_word + (uint64_t)i * schedule->pool_stride;
         result = watchpoints_open(&allocations->watchpoint, programs_fd(programs, "on_refill"), tid,
@@ -75,7 +81,9 @@ int allocations_begin(struct allocations *allocations, const struct programs *pr
     schedule->random = arc4random();
     uint64_t count = vm->objspace + vm->gc.count;
     if (allocations->follows_objects) {
-        allocations->fixed[WATCH_SWEEPS].address = vm->heap.sweep_word ? count + vm->heap.sweep_word : first_word + (schedule->pools - 1ULL) * schedule->pool_stride;
+        allocations->fixed[WATCH_SWEEPS].address = vm->heap.sweep_word
+                                                       ? count + vm->heap.sweep_word
+                                                       : first_word + (schedule->pools - 1ULL) * schedule->pool_stride;
         allocations->fixed[WATCH_COMPACTIONS].address = count + vm->gc.compactions;
     } else {
         allocations->fixed[WATCH_MALLOCS].address = vm->objspace + vm->heap.malloc_count;
@@ -90,7 +98,8 @@ static void pace_mallocs(struct allocations *allocations, int64_t now)
 {
     struct watch *watch = allocations->schedule.watch;
     int64_t overdraft = (int64_t)watch->mallocs_paid_until - now;
-    if (!allocations->fixed[WATCH_MALLOCS].address || (watch->mallocs_since ? overdraft < MALLOC_OVERDRAFT : overdraft > 0))
+    if (!allocations->fixed[WATCH_MALLOCS].address ||
+        (watch->mallocs_since ? overdraft < MALLOC_OVERDRAFT : overdraft > 0))
         return;
     bool is_on = !watch->mallocs_since;
     watch->mallocs_since = 0;
@@ -102,14 +111,16 @@ static void pace_mallocs(struct allocations *allocations, int64_t now)
 static void pace_sweeps(struct allocations *allocations)
 {
     const struct schedule *schedule = &allocations->schedule;
-    uint64_t pool = (allocations->fixed[WATCH_SWEEPS].address - schedule->watch->first_word) / schedule->pool_stride, best = pool;
+    uint64_t pool = (allocations->fixed[WATCH_SWEEPS].address - schedule->watch->first_word) / schedule->pool_stride,
+             best = pool;
     if (pool >= schedule->pools)
         return;
     for (unsigned other = 0; other < schedule->pools; other++)
         best = schedule_refills(schedule, other) < schedule_refills(schedule, best) ? other : best;
     if (schedule_refills(schedule, pool) <= FEW_REFILLS + 4 * schedule_refills(schedule, best))
         return;
-    allocations->watchpoint.address = allocations->fixed[WATCH_SWEEPS].address = schedule->watch->first_word + best * schedule->pool_stride;
+    allocations->watchpoint.address = allocations->fixed[WATCH_SWEEPS].address =
+        schedule->watch->first_word + best * schedule->pool_stride;
     watchpoints_move(&allocations->watchpoint, &allocations->fixed[WATCH_SWEEPS].events);
 }
 

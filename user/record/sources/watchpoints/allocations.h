@@ -25,7 +25,8 @@ struct allocations {
     int64_t switching_cost;
 };
 
-/* Set `watchpoint`, `follows_objects` and `schedule.watch` first. -ENOSPC if too few watchpoints are free. Release them in either case. */
+/* Set `watchpoint`, `follows_objects` and `schedule.watch` first. -ENOSPC if too few watchpoints are free. Release them
+ * in either case. */
 int allocations_begin(struct allocations *allocations, const struct programs *programs, pid_t pid,
                       const struct ruby_vm *vm, uint64_t first_word);
 

@@ -91,8 +91,7 @@ static double plan_spots(struct schedule *schedule, int64_t now)
     double most = 0;
     for (unsigned pool = 0; pool < schedule->pools; pool++) {
         schedule->spot_hits[pool] *= is_small;
-        double pages_used =
-            schedule_refills(schedule, pool) / (schedule->collections + 1);
+        double pages_used = schedule_refills(schedule, pool) / (schedule->collections + 1);
         double halfway = MAX(HALFWAY_HITS_A_PAGE * pages_used, FEWEST_HALFWAY_HITS);
         double part = 1 - 1 / (1 + pow(schedule->spot_hits[pool] / halfway, 2));
         watch->spot_part[pool] = (uint32_t)(part * WATCH_UNIT);
