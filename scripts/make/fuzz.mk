@@ -24,7 +24,8 @@ $(BUILD)/fuzz/%_fuzz: $(BUILD)/fuzz/obj/tests/fuzz/%_fuzz.o $(BUILD)/fuzz/libpf2
 	@echo "  LINK  $@"
 	$(Q)$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
-$(BUILD)/fuzz/ruby_fuzz: $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(wildcard tests/unit/support/fake_ruby*.c))
+$(BUILD)/fuzz/ruby_fuzz $(BUILD)/fuzz/heap_fuzz: \
+	$(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(wildcard tests/unit/support/fake_ruby*.c))
 
 fuzz: $(FUZZ_NAMES:%=fuzz-run-%) ## fuzz each parser (FUZZ=name for one, FUZZ_SECONDS=600 each; -j runs several)
 

@@ -1,5 +1,4 @@
-/* The text of /proc/PID/maps, stat, cgroup and mountinfo, in which a target chooses names. Each parser gets all input.
- */
+/* The text of /proc/PID/maps, smaps, stat, cgroup and mountinfo, in which a target chooses names. */
 #include <stdio.h>
 
 #include "input.h"
@@ -7,6 +6,7 @@
 #include "inspect/proc/container.h"
 #include "inspect/proc/maps.h"
 #include "inspect/proc/process.h"
+#include "inspect/proc/smaps.h"
 
 static void as_maps(const char *text, size_t size)
 {
@@ -20,6 +20,19 @@ static void as_maps(const char *text, size_t size)
         end = mapping->end;
     }
     maps_release(&maps);
+}
+
+static void as_smaps(const char *text)
+{
+    struct region_vec regions = {0};
+    uint64_t end = 0;
+
+    smaps_parse(text, &regions);
+    vec_each(region, &regions) {
+        REQUIRE(end <= region->start && region->start < region->end && strlen(region->name) < sizeof(region->name));
+        end = region->end;
+    }
+    vec_release(&regions);
 }
 
 static void as_cgroup(const char *text)
@@ -51,6 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     as_maps((const char *)data, size);
     pid_t parent = process_parse_parent(text);
     REQUIRE(parent >= 0 || parent == -EINVAL);
+    as_smaps(text);
     as_cgroup(text);
     as_mountinfo(text, size, "", "/app.slice/web");
     as_mountinfo(text, size, "cpu", NULL);

@@ -4,6 +4,7 @@
  * sample must be stored or counted, and blame must sum to wait.
  */
 #include "abi/ruby.h"
+#include "abi/watch.h"
 #include "base/clock.h"
 #include "input.h"
 #include "record/account/account.h"
@@ -35,6 +36,8 @@ union any_record {
     struct probes_record probes;
     struct fork_record fork;
     struct task_record task;
+    struct object_record object;
+    struct survivors_record survivors;
 };
 
 static uint64_t byte(struct run *run)
@@ -107,7 +110,7 @@ static size_t make_frame(struct run *run, struct frame_record *frame)
 
 static size_t make_stack(struct run *run, struct stack_record *stack)
 {
-    stack->source = byte(run) % (SOURCE_FIBER + 1);
+    stack->source = byte(run) % (SOURCE_FAULT + 1);
     stack->flags = byte(run);
     stack->thread = word(run);
     stack->thread_object = word(run);
@@ -115,6 +118,8 @@ static size_t make_stack(struct run *run, struct stack_record *stack)
     stack->tid = byte(run) % 4 + (stack->flags & 0x80 ? PID : 0);
     stack->value = byte(run) << (stack->source == SOURCE_TIMER ? 14 : 0);
     stack->task_began = birth_of(stack->tid, stack->flags);
+    if (stack->source == SOURCE_ALLOC)
+        stack->object = (union sampled_object){.serial = word(run), .slot_size = 40, .is_followed = true}.word;
     stack->waiters = stack->flags % 3;
     stack->mutex_waiters = stack->flags % 5;
     stack->gc = next_gc(run);
@@ -170,10 +175,10 @@ static size_t make_socket(struct run *run, struct socket_record *socket)
                                      how & 0x80 ? word(run) : 0,
                                      run->now - byte(run) * NS_PER_MS,
                                      word(run),
-                                     .step = byte(run) % (STEP_SIGHT + 2)};
+                                     .step = byte(run) % (STEP_JOB_END + 2)};
     if (socket->step == STEP_ROUND_TRIP)
         return offsetof(struct socket_record, peer) + make_subject(run, &socket->peer);
-    if (socket->step != STEP_FIRST_WRITE && socket->step != STEP_SIGHT)
+    if (socket->step != STEP_FIRST_WRITE && socket->step != STEP_SIGHT && socket->step != STEP_JOB_NAME)
         return offsetof(struct socket_record, route);
     socket->route = (struct route){byte(run) % (ROUTE_MULTIPLEXED + 2), {byte(run), byte(run)}, {{0}}};
     input_fill(&run->input, socket->route.parts, 4);
@@ -187,6 +192,22 @@ static size_t make_census(struct run *run, struct fibers_record *fibers)
     for (size_t i = 0; i < fibers->group_count; i++)
         fibers->counts[i] = word(run);
     return offsetof(struct fibers_record, counts) + fibers->group_count * sizeof(*fibers->counts);
+}
+
+static size_t make_object(struct run *run, struct object_record *object)
+{
+    *object = (struct object_record){object->header, word(run), word(run), byte(run) & 1, byte(run), {0}};
+    input_fill(&run->input, object->name, 4);
+    return sizeof(*object);
+}
+
+static size_t make_survivors(struct run *run, struct survivors_record *told)
+{
+    uint64_t how = byte(run);
+    *told = (struct survivors_record){told->header, word(run), word(run), how & 1, how & 2, {{0}}};
+    for (size_t i = 0; i < 4; i++)
+        told->survivors[i] = (struct survivor){word(run), word(run), word(run), how >> (2 + i) & 1};
+    return sizeof(*told);
 }
 
 static size_t make_body(struct run *run, union any_record *record)
@@ -205,6 +226,10 @@ static size_t make_body(struct run *run, union any_record *record)
         return make_socket(run, &record->socket);
     case RECORD_WAIT:
         return make_wait(run, &record->wait);
+    case RECORD_OBJECT:
+        return make_object(run, &record->object);
+    case RECORD_SURVIVORS:
+        return make_survivors(run, &record->survivors);
     case RECORD_FIBERS:
         return make_census(run, &record->fibers);
     case RECORD_TICK_END:
@@ -281,8 +306,15 @@ static void begin(struct run *run)
     static uint64_t sent_names[NAME_SLOTS];
     static const struct code_change_vec no_changes;
     uint64_t lacks = byte(run);
-    struct recording_event recording = {
-        START, .period = NS_PER_MS, .has_cpu = true, .has_wall = true, .has_gvl = !(lacks & 1), .has_gc = !(lacks & 2)};
+    struct recording_event recording = {START,
+                                        .period = NS_PER_MS,
+                                        .has_cpu = true,
+                                        .has_wall = true,
+                                        .has_gvl = !(lacks & 1),
+                                        .has_gc = !(lacks & 2),
+                                        .has_alloc = lacks & 128,
+                                        .has_retained = lacks & 128,
+                                        .has_requests = true};
     struct process_message process = {
         {MESSAGE_PROCESS, 1, START},
         PID,

@@ -137,7 +137,7 @@ static json_t *unavailable_json(const struct profile *profile, const struct proc
     json_t *reasons = json_object();
 
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        if (process->total[metric] == FIGURE_UNKNOWN)
+        if (process->total[metric] == FIGURE_UNKNOWN && !json_object_get(reasons, note_topics[metrics[metric].topic]))
             explain(reasons, note_topics[metrics[metric].topic], NULL, summary_why_unknown(profile, event->id, metric));
     }
     if (process->gvl_held != FIGURE_UNKNOWN && (event->gvl_method != METHOD_PROBES || filtered || overlapped))

@@ -127,7 +127,7 @@ static void report_task(int64_t ms, unsigned thread, const char *word)
     totals->blocks += !is_same && state_of(word[0]) >= TASK_BLOCKED;
     memcpy(last, word, 2);
 
-    LEDGER_TAKE(task_record, RECORD_TASK, ms, 0, thread, *totals, state_of(word[0]), is_same);
+    LEDGER_TAKE(task_record, RECORD_TASK, ms, 0, thread, *totals, state_of(word[0]), is_same, false);
     struct stack_record *record = ledger_stack(ms, SOURCE_TICK, thread, word[1], 0);
     if (word[0] == 'V')
         record->thread = record->thread_object = record->ruby_count = 0;
@@ -236,9 +236,15 @@ static void release_rows(struct ledger_rows *rows)
 
 static void finish(int64_t ms, struct store_writer *next)
 {
-    static const struct store_visitor visitor = {keep_processes, keep_threads,   keep_frame,   keep_run,
-                                                 NULL,           keep_intervals, keep_samples, keep_spans,
-                                                 keep_cycles,    keep_loss,      NULL};
+    static const struct store_visitor visitor = {.process = keep_processes,
+                                                 .thread = keep_threads,
+                                                 .frame = keep_frame,
+                                                 .run = keep_run,
+                                                 .interval = keep_intervals,
+                                                 .sample = keep_samples,
+                                                 .span = keep_spans,
+                                                 .gc = keep_cycles,
+                                                 .loss = keep_loss};
     struct store_reader *reader;
 
     release_rows(&ledger.rows);

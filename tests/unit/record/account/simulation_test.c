@@ -62,7 +62,7 @@ static void send_stack(enum stack_source source, char frame, int64_t weight)
 
 static void send_task(uint32_t kind, enum task_state state)
 {
-    ledger_take(&(struct task_record){header(kind), 0, world.tid, world.totals, state, !world.has_moved},
+    ledger_take(&(struct task_record){header(kind), 0, world.tid, world.totals, state, !world.has_moved, false},
                 sizeof(struct task_record));
 }
 

@@ -48,6 +48,8 @@ Test(sources, uprobes_are_wanted_unless_no_figure_needs_them)
     cr_expect(sources_want_uprobes(&(struct session_options){0}));
     cr_expect(sources_want_uprobes(&(struct session_options){.mode = MODE_CPU}));
     cr_expect(sources_want_uprobes(&(struct session_options){.no_gc = true}));
-    cr_expect_not(sources_want_uprobes(&(struct session_options){.mode = MODE_CPU, .no_gc = true}));
+    cr_expect(sources_want_uprobes(&(struct session_options){.mode = MODE_CPU, .no_gc = true}));
+    cr_expect_not(
+        sources_want_uprobes(&(struct session_options){.mode = MODE_CPU, .no_gc = true, .no_requests = true}));
     cr_expect_not(sources_want_uprobes(&(struct session_options){.probes = PROBES_NEVER, .alloc = true}));
 }

@@ -15,7 +15,7 @@ Test(chance, digits_end_where_the_error_begins)
     cr_expect_str_eq(chance_weight(12 * MS, 300 * MS, &unit_time).text, "10 ms");
     cr_expect_str_eq(chance_weight(227986, 4000, &unit_objects).text, "228000");
     cr_expect_str_eq(chance_weight(227986, 4000, &unit_bytes).text, "228 kB");
-    cr_expect_str_eq(chance_weight(1500000000, 0, &unit_bytes).text, "1.5 GB");
+    cr_expect_str_eq(chance_weight(1500000000, 0, &unit_bytes).text, "1.50 GB");
     cr_expect_str_eq(chance_weight(0, 0, &unit_bytes).text, "0 B");
     cr_expect_str_eq(chance_points(31, 10000).text, "±0.4 points");
     cr_expect_str_eq(chance_margin(231 * MS, &unit_time).text, "±300 ms");

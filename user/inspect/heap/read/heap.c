@@ -35,7 +35,8 @@ static bool read_page(struct heap *heap, uint64_t header, struct page *page)
     uint64_t body = words[4] & -(uint64_t)layout->page_size;
     *page = (struct page){words[layout->page_start / 8], header, .slot_size = words[0], words[0] >> 16};
     if (page->slot_size < RUBY_SMALLEST_SLOT || page->slot_size % RUBY_SMALLEST_SLOT || page->start % 8 ||
-        page->start < body || page->start - body + (uint64_t)page->slot_size * page->slots > layout->page_size)
+        page->start - body > layout->page_size ||
+        page->start - body + (uint64_t)page->slot_size * page->slots > layout->page_size)
         *page = (struct page){body, header, .slots = 0};
     return space_read(heap->space, body, &back, sizeof(back)) ? back == header
                                                               : space_state(heap->space, body) & PAGE_SWAPPED;
