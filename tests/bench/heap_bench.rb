@@ -4,7 +4,7 @@ module Bench
   class Heap < Part
     TITLE = "A snapshot of a heap, beside ObjectSpace.dump_all"
     OBJECTS = 5_000_000
-    Reading = Struct.new(:cpu, :stall, :objects, :bytes)
+    Reading = Struct.new(:cpu, :stall, :objects, :bytes, keyword_init: true)
 
     def run
       small, large = [OBJECTS / 10, OBJECTS].map { measure(_1) }
