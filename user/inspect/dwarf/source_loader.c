@@ -16,7 +16,7 @@ void source_loader_init(struct source_loader *loader, const struct elf_file *fil
                         bool is_trusted)
 {
     *loader = (struct source_loader){
-        .file = file, .shared_file = shared, .budget = {MEMORY_LIMIT, CPU_LIMIT}, .is_trusted = is_trusted};
+        .file = file, .shared_file = shared, .budget = {MEMORY_LIMIT, .cpu = CPU_LIMIT}, .is_trusted = is_trusted};
 }
 
 void source_loader_rest(struct source_loader *loader, int64_t time)
