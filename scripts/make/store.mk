@@ -7,11 +7,12 @@ $(BUILD)/gen/views.sql.inc: user/store/sqlite/views.sql
 
 # Synthetic recordings, for end-to-end tests and benchmarks.
 SYNTHESIZE_SOURCES := tests/tools/synthesize.c $(wildcard tests/unit/support/synthetic*.c)
-SYNTHESIZE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(SYNTHESIZE_SOURCES) $(filter user/base/% user/store/event/% user/store/sqlite/% $(addprefix user/report/,model/% load/% analysis/% memory/% requests/% waits/% findings/%),$(SOURCES)))
+SYNTHESIZE_OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(SYNTHESIZE_SOURCES) $(filter user/base/% user/store/% user/report/%,$(SOURCES)) $(GENERATED_SOURCES))
 
 $(BUILD)/obj/tests/%.o: PROJECT_FLAGS += -Itests/unit
 
-$(BUILD)/synthesize: $(SYNTHESIZE_OBJECTS)
+.SECONDEXPANSION:
+$(BUILD)/synthesize: $$(SYNTHESIZE_OBJECTS)
 	@echo "  LINK  $@"
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 

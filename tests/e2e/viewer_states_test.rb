@@ -58,7 +58,7 @@ class ViewerStatesTest < E2E::Test
     assert_equal ["250 ms 15% ±5", "400 ms 24.5%"], totals.values_at("Job#parse", "[starting]")
     assert_match(/twice its standard error/, browser.text("#status"))
     assert_includes File.read(export(states, "dot")), "total 250 ms (15% ±5)"
-    view view: "methods", from: 0, to: 500_000_000
+    view view: "methods", from: clock_of(states, 0), to: clock_of(states, 0.5)
 
     assert_equal "CPU500 ms ±200 ms", browser.text("#metrics [value=cpu]")
   end

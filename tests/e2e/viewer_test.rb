@@ -223,7 +223,11 @@ class ViewerTest < E2E::Test
   private
 
   # As --from and --to take it.
-  def chosen_range = fragment.slice(:from, :to).transform_values { format("%.9f", Integer(_1) / 1e9) }
+  def chosen_range
+    fragment.slice(:from, :to).transform_values do
+      format("%.9f", Time.iso8601(_1) - unix_start_of(showcase))
+    end
+  end
 
   # Self, total, name and source.
   def rows = browser.texts("#methods td").each_slice(4).to_a

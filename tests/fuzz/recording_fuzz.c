@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "report/analysis/diff.h"
+#include "report/history/selection.h"
 #include "report/text/annotate.h"
 #include "report/text/diff.h"
 #include "report/text/dump.h"
@@ -127,7 +128,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile_filter filter = {.from = 1000000, .to = 900000000, .ignore = "each"};
     struct profile *profile = NULL;
     const char *paths[] = {path, path};
-    int error = profile_load_files(paths, 1 + roll(&random, 2), roll(&random, 4) ? NULL : &filter, &profile);
+    struct selection selection = {paths, .path_count = 1 + roll(&random, 2)};
+    if (!roll(&random, 4))
+        selection =
+            (struct selection){paths,
+                               selection.path_count,
+                               {{filter.from > 0, .time = filter.from}, .to = {filter.to > 0, .time = filter.to}},
+                               .filter = filter};
+    int error = selection_load(&selection, &profile);
     unlink(path);
     if (error < 0)
         return 0;

@@ -22,9 +22,11 @@ static struct {
 
 static _Thread_local struct strbuf *diverted;
 
-void log_divert(struct strbuf *messages)
+struct strbuf *log_divert(struct strbuf *messages)
 {
+    struct strbuf *before = diverted;
     diverted = messages;
+    return before;
 }
 
 void log_set_level(enum log_level level)

@@ -27,8 +27,9 @@ __attribute__((format(printf, 2, 3))) void log_message(enum log_level level, con
 
 struct strbuf;
 
-/* Appends this thread's errors and warnings to `messages`, bare, in the place of printing them; NULL ends that. */
-void log_divert(struct strbuf *messages);
+/* Appends this thread's errors and warnings to `messages`, bare, in the place of printing them; NULL ends that.
+ * Returns where they went before. */
+struct strbuf *log_divert(struct strbuf *messages);
 
 /* On a terminal, shows one line that the next status or message overwrites; NULL erases it. Elsewhere does nothing. */
 void log_status(const char *status);

@@ -42,7 +42,7 @@ const results = states.map((chosen) => {
     nodes: listNodes(
       recording,
       tree,
-      recording.metrics.find(({ name }) => name === state.metric),
+      recording.metrics.find(({ name }) => name === state.metric) ?? recording.metrics[0],
     ),
     methods,
   };

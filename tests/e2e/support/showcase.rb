@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "time"
 require_relative "browser"
 require_relative "synthetic"
 
@@ -27,6 +28,14 @@ module E2E
     def view(recording, **state) = browser.view(export(recording, "html"), **state)
 
     def tile(metric) = browser.text("#metrics [value=#{metric}] b")
+
+    def unix_start_of(recording)
+      Time.at(0, recording.sql("SELECT unix_start FROM recording").first[:unix_start],
+              :nsec).utc
+    end
+
+    # A time as a link has it.
+    def clock_of(recording, seconds) = (unix_start_of(recording) + seconds.to_r).iso8601(9)
 
     def fragment = URI.decode_www_form(browser.evaluate("location.hash.slice(1)")).to_h.transform_keys(&:to_sym)
 

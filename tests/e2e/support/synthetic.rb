@@ -15,5 +15,14 @@ module E2E
         Recording.new(path)
       end
     end
+
+    # Adds an agent's windows of ten seconds to a directory, and returns that.
+    def self.windows(directory, start, count, **shop)
+      shop = { spike: -1, traffic: 20, cost_ms: 20, **shop }
+      system(SYNTHESIZE, "windows", directory, *[start.to_i, count, *shop.values].map(&:to_s), exception: true)
+      directory
+    end
+
+    def self.roll_up(directory) = directory.tap { system(SYNTHESIZE, "rollups", _1, exception: true) }
   end
 end

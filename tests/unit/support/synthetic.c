@@ -18,9 +18,14 @@ void synthetic_check(int result)
 
 void synthetic_begin(struct synthetic *made, const char *path)
 {
+    synthetic_begin_at(made, path, SYNTHETIC_UNIX_START, false);
+}
+
+void synthetic_begin_at(struct synthetic *made, const char *path, int64_t unix_start, bool has_requests)
+{
     struct recording_event recording = {
         .start = SYNTHETIC_START,
-        .unix_start = SYNTHETIC_UNIX_START,
+        .unix_start = unix_start,
         .period = 10 * NS_PER_MS,
         .host = "example",
         .boot_id = "boot",
@@ -29,6 +34,7 @@ void synthetic_begin(struct synthetic *made, const char *path)
         .has_gvl = true,
         .has_gc = true,
         .has_alloc = true,
+        .has_requests = has_requests,
         .has_native = true,
         .has_kernel = true,
     };

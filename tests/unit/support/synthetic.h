@@ -30,6 +30,8 @@ struct synthetic {
 /* A NULL path is memory. It claims every metric, at 100 Hz. */
 void synthetic_begin(struct synthetic *made, const char *path);
 
+void synthetic_begin_at(struct synthetic *made, const char *path, int64_t unix_start, bool has_requests);
+
 uint32_t synthetic_process(struct synthetic *made, int pid, const char *command);
 uint32_t synthetic_thread(struct synthetic *made, uint32_t process, int tid, const char *name);
 uint32_t synthetic_stack(struct synthetic *made, const char *text);
@@ -55,6 +57,19 @@ extern const char *const synthetic_hostile_names[];
 
 /* One sample and one span at the depth limit. */
 void synthetic_add_deepest(struct synthetic *made);
+
+/*
+ * An agent's windows of ten seconds, in synthetic_windows.c: a shop with two endpoints that asks a database. In window
+ * number `spike` and the next, a second thread runs Export#all. `traffic` is requests a window, and `cost` what
+ * Shop#price takes in each.
+ */
+struct synthetic_shop {
+    int64_t start; /* since 1970 */
+    int count, spike, traffic;
+    int64_t cost;
+};
+
+void synthetic_write_windows(const char *directory, struct synthetic_shop shop);
 
 void synthetic_check(int result);
 

@@ -197,7 +197,7 @@ static void add_tick(struct rails *rails, int worker, int64_t step)
         store_add_sample(made->writer, &(struct sample_event){SAMPLE_GC, thread, stack, 0, made->now, .weight = step});
         store_add_gc(made->writer, &(struct gc_event){worker + 1, thread, stack, !is_major, is_major, 0, "newobj",
                                                       is_major ? "shady" : NULL, false, made->now, made->now + step,
-                                                      step, step, 0, step, step, 0});
+                                                      step, step, 0, step, .longest_pause = step});
         rails->parked[worker][holder] = take_path(rails, false);
     }
     for (uint32_t behind = 0; behind < THREADS; behind++) {

@@ -4,6 +4,7 @@
 
 #include "base/common.h"
 #include "base/text/search.h"
+#include "base/text/strbuf.h"
 
 #define DIGITS "0123456789"
 
@@ -79,4 +80,18 @@ const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+void path_add_gem(struct strbuf *out, const char *path)
+{
+    const char *part = gem_part(path) ?: vendor_part(path);
+    if (!part) {
+        strbuf_add(out, path_is_command(path) ? "bundler" : "pf2-bpf");
+        return;
+    }
+    const char *slash = strchrnul(part, '/'),
+               *end = gem_part(path) ? memrchr(part, '-', slash - part) : strpbrk(part, "./");
+    for (const char *dash = end; dash && *dash == '-'; dash = memrchr(part, '-', dash - part))
+        end = strspn(dash + 1, DIGITS) && dash[1 + strspn(dash + 1, DIGITS)] == '.' ? dash : end;
+    strbuf_add_bytes(out, part, (end ?: slash) - part);
 }

@@ -17,6 +17,11 @@ enum path_origin path_origin(const char *path);
  */
 const char *path_short(const char *path, const char *directory);
 
+struct strbuf;
+
+/* Appends the name, without a version, of the gem that a PATH_OF_GEM is in. */
+void path_add_gem(struct strbuf *out, const char *path);
+
 const char *path_base(const char *path);
 
 /* Whether it is a script without an extension in a folder of commands: bin/rails. */

@@ -72,7 +72,7 @@ static int run_annotate(void *argument, const struct invocation *call)
 const struct command annotate_command = {
     .name = "annotate",
     .summary = "show source lines with their weights",
-    .usage = "FILE [METHOD or PATH] [OPTIONS]",
+    .usage = "FILE|DIR [METHOD or PATH] [OPTIONS]",
     .description = "With no METHOD or PATH it shows the hottest methods. A part of either will do. For a C method it "
                    "shows the lines that call it. Source is read now, with your own rights; root reads it as "
                    "the user who ran sudo, or else as the user of the recorded process.\n"

@@ -1,8 +1,10 @@
 #include "cli/commands/report.h"
 
 #include "base/log.h"
+#include "base/text/parse.h"
 #include "cli/commands/commands.h"
 #include "cli/run/outputs.h"
+#include "report/history/save.h"
 
 struct report_settings {
     int format; /* in the table, or -1 */
@@ -27,12 +29,14 @@ static const struct option_spec report_options[] = {
 static const struct format *choose_format(const void *context, const char *path)
 {
     const struct report_settings *settings = ((const struct report *)context)->settings;
-    const struct format *format = settings->format >= 0 ? &formats[settings->format] : output_format_of(path);
+    const struct format *format = settings->format >= 0            ? &formats[settings->format]
+                                  : parse_has_ending(path, ".pf2") ? &recording_format
+                                                                   : output_format_of(path);
     if (format)
         return format;
 
     struct strbuf endings = output_endings();
-    log_error("cannot tell the format of %s from its ending\n  Give --format, or use one of:%s", path,
+    log_error("cannot tell the format of %s from its ending\n  Give --format, or use one of: .pf2%s", path,
               strbuf_text(&endings));
     strbuf_release(&endings);
     return NULL;
@@ -62,10 +66,11 @@ static int run_report(void *argument, const struct invocation *call)
 const struct command report_command = {
     .name = "report",
     .summary = "turn recordings into a view or an export",
-    .usage = "FILE... [OPTIONS]",
+    .usage = "FILE|DIR... [OPTIONS]",
     .description = "Several recordings merge into one profile. No privileges are needed.\n"
                    "  pf2-bpf report app.pf2\n"
                    "  pf2-bpf report app.pf2 -o app.html\n"
+                   "  pf2-bpf report /var/lib/pf2-bpf --from 14:03 --to 14:10 -o spike.pf2\n"
                    "  pf2-bpf report app.pf2 --metric gvl-blame --frames ruby -f folded",
     .groups = {{"Output", report_options, 0},
                {"View", view_options, offsetof(struct report_settings, view)},

@@ -67,7 +67,7 @@ static int run_requests(void *argument, const struct invocation *call)
 const struct command requests_command = {
     .name = "requests",
     .summary = "list endpoints and jobs, and the slowest requests",
-    .usage = "FILE... [OPTIONS]",
+    .usage = "FILE|DIR... [OPTIONS]",
     .description = "For each endpoint it gives the count, the percentiles, and where the time went.\n"
                    "  pf2-bpf requests app.pf2\n"
                    "  pf2-bpf requests app.pf2 --label 'endpoint=issues#show' --slowest 5",

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text/parse.h"
@@ -11,6 +12,7 @@
 #include "cli/commands/report.h"
 #include "cli/run/live.h"
 #include "serve/http/http_server.h"
+#include "serve/windows/pages.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:51502"
 #define DEFAULT_WINDOW (300 * NS_PER_S)
@@ -24,11 +26,13 @@ struct serve_settings {
     const char *listen;
     int64_t window;
     struct view_options view;
+    struct time_range range;
 };
 
 struct site {
     char token[2 * TOKEN_BYTES + 1];
     struct view_options view;
+    struct selection folders; /* if it has paths, each request reads them afresh */
     struct live live;
     struct profile *_Atomic finished; /* NULL while the session runs */
     pthread_mutex_t lock;             /* one export at a time, so that many requests do not multiply the memory */
@@ -40,6 +44,12 @@ static const struct option_spec serve_options[] = {
      .offset = offsetof(struct serve_settings, listen)},
     {"window", 0, "TIME", "how far back the profile of a target reaches (default 5m)", OPTION_TIME,
      .offset = offsetof(struct serve_settings, window)},
+    {"from", 0, "TIME", "open recordings from this time by the clock, or this long after the start", OPTION_CUSTOM,
+     offsetof(struct serve_settings, range.from), .parse = parse_moment},
+    {"to", 0, "TIME", "and until then", OPTION_CUSTOM, offsetof(struct serve_settings, range.to),
+     .parse = parse_moment},
+    {"last", 0, "TIME", "or for so long before their end", OPTION_TIME,
+     .offset = offsetof(struct serve_settings, range.last)},
     {0},
 };
 
@@ -65,10 +75,14 @@ static void answer_export(struct site *site, const struct http_request *request,
     if (metric < 0) {
         http_response_error(
             response, 400,
-            "metric must be cpu, wall, gvl-wait, gvl-blame, gc, alloc, lock-wait, lock-blame or fiber-wait.");
+            "metric must be cpu, wall, gvl-wait, gvl-blame, gc, alloc or another that pf2-bpf report knows.");
         return;
     }
     options.view.metric = metric;
+    if (site->folders.paths) {
+        pages_answer(site->folders, format, options, request, response);
+        return;
+    }
     pthread_mutex_lock(&site->lock);
     if (!site->finished)
         live_request(&site->live, &latest);
@@ -170,6 +184,17 @@ static int serve(struct site *site, const char *listen)
     return 0;
 }
 
+static bool has_folder(const struct text_vec *paths)
+{
+    struct stat status;
+    vec_each(path, paths) {
+        if (stat(*path, &status) == 0 && S_ISDIR(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
+/* Of a directory it loads only the last moment, to learn that it can. */
 static int load_files(const struct serve_settings *settings, const struct invocation *call, struct profile **out)
 {
     if (profiling_has_target(&settings->profiling, call)) {
@@ -177,7 +202,8 @@ static int load_files(const struct serve_settings *settings, const struct invoca
                   call->operands.items[0]);
         return EXIT_USAGE;
     }
-    TRY(profile_load_files(call->operands.items, call->operands.count, NULL, out));
+    struct time_range range = has_folder(&call->operands) ? (struct time_range){.last = NS_PER_S} : settings->range;
+    TRY(selection_load(&(struct selection){call->operands.items, call->operands.count, .range = range}, out));
     return settings->view.metric == METRIC_CPU ? 0 : format_require_metric(*out, settings->view.metric);
 }
 
@@ -187,6 +213,10 @@ static int run_serve(void *parsed, const struct invocation *call)
     struct profile *profile = NULL;
     struct profiling run;
 
+    if (call->operands.count == 0 && (settings->range.from.kind || settings->range.to.kind || settings->range.last)) {
+        log_error("--from, --to and --last are for recordings\n  For a target, give --window.");
+        return EXIT_USAGE;
+    }
     if (call->operands.count == 0 && !live_can_show(&settings->profiling, settings->view.metric))
         return EXIT_USAGE;
     int result = call->operands.count > 0 ? load_files(settings, call, &profile) : 0;
@@ -195,6 +225,8 @@ static int run_serve(void *parsed, const struct invocation *call)
         return result;
     }
     struct site site = {.view = settings->view,
+                        .folders = {has_folder(&call->operands) ? call->operands.items : NULL, call->operands.count,
+                                    .range = settings->range},
                         .live = {.run = &run, .span = settings->window},
                         .finished = profile,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -210,7 +242,7 @@ static int run_serve(void *parsed, const struct invocation *call)
 const struct command serve_command = {
     .name = "serve",
     .summary = "the viewer and a Firefox Profiler link, for recordings or a live target",
-    .usage = "FILE... [OPTIONS]\n[TARGET] [OPTIONS]\n[OPTIONS] -- COMMAND...",
+    .usage = "FILE|DIR... [OPTIONS]\n[TARGET] [OPTIONS]\n[OPTIONS] -- COMMAND...",
     .description = "Prints a link to the viewer and one to the Firefox Profiler, and answers them until Ctrl-C. The "
                    "links hold a random token: whoever has one can read the profile. For a target, each load shows "
                    "the profile up to that moment, and nothing is written to disk.\n\n"

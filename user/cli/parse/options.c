@@ -98,8 +98,6 @@ static const char *store_value(const struct option_spec *option, const char *tex
         return parse_time(text, NS_PER_S, field) == 0 && *(int64_t *)field > 0
                    ? NULL
                    : "a time above 0, such as 500ms, 30s, 5m or 1h";
-    case OPTION_OFFSET:
-        return parse_time(text, NS_PER_S, field) == 0 ? NULL : "a time such as 500ms, 30s, 5m or 1h";
     case OPTION_RATE:
         return parse_rate(text, field) == 0 && *(double *)field > 0 ? NULL : "a rate above 0, such as 99 or 99Hz";
     case OPTION_MILLISECONDS:

@@ -37,7 +37,6 @@ enum option_kind {
     OPTION_LIST,         /* struct text_vec: the option may repeat */
     OPTION_CHOICE,       /* int or an enum: the index of the word in `choices` or `choice_at` */
     OPTION_TIME,         /* int64_t: nanoseconds, above 0 */
-    OPTION_OFFSET,       /* int64_t: nanoseconds, 0 or more */
     OPTION_RATE,         /* double: hertz, above 0 */
     OPTION_MILLISECONDS, /* double: a time above 0, which needs no unit */
     OPTION_COUNT,        /* int, 0 or more */

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/system/same_file.h"
 #include "base/text/search.h"
+#include "report/history/save.h"
 
 const struct format *output_format_of(const char *path)
 {
@@ -52,7 +53,8 @@ static int open_output(struct outputs *outputs, const char *path, const struct t
     *output = (struct output){.format = outputs->choose_format(outputs->context, path)};
     if (!output->format || would_destroy(path, inputs))
         return EXIT_USAGE;
-    TRY(outfile_open(&output->file, path, 0666, OUTFILE_SAME_OWNER, OUTFILE_SAME_GROUP));
+    TRY(outfile_open(&output->file, path, output->format == &recording_format ? 0600 : 0666, OUTFILE_SAME_OWNER,
+                     OUTFILE_SAME_GROUP));
     outputs->opened.count++;
     write_options_fit(&output->options, output->file.stream);
     return output_suits(output->format, output->file.stream) ? 0 : EXIT_USAGE;

@@ -24,7 +24,8 @@ int source_rights_init(struct source_rights *rights, const struct profile *profi
         log_error("cannot read %s: %m", recording);
         return -ENOENT;
     }
-    *rights = (struct source_rights){profile, user_invoking(), status.st_uid};
+    bool is_anyones = S_ISDIR(status.st_mode) && status.st_mode & (S_IWGRP | S_IWOTH);
+    *rights = (struct source_rights){profile, user_invoking(), is_anyones ? USER_NOBODY : status.st_uid};
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "report/analysis/tree.h"
 #include "report/load/names.h"
+#include "report/requests/endpoints.h"
 
 #define NOISE_ERRORS 1.5 /* three standard errors */
 
@@ -92,7 +93,7 @@ static int match_frame(struct merger *merger, const struct view *view, struct vi
 static int merge_tree(struct merger *merger, const struct call_tree *tree, enum diff_side side)
 {
     struct diff *diff = merger->diff;
-    double scale = side == DIFF_BEFORE ? diff->scale : 1;
+    double scale = diff->scales[side];
     merger->frames.count = merger->stacks.count = 0;
     find_root(&merger->root, tree->view.profile);
     vec_each(frame, &tree->view.frames)
@@ -195,12 +196,52 @@ static int sum_by_frame(struct diff *diff)
     return error;
 }
 
+static struct diff_source source_of(const struct profile *profile)
+{
+    bool has_missed = profile->losses[LOSS_SOCKET_EVENTS];
+    vec_each(process, &profile->processes)
+        has_missed |= process->has_missed_requests;
+    return (struct diff_source){NULL, profile->unix_start + profile->start, profile->unix_start + profile->end,
+                                profile->duration, has_missed ? FIGURE_UNKNOWN : requests_count(profile)};
+}
+
+/* Weights are whole numbers, so objects and faults are given for many requests. */
+static int choose_scales(struct diff *diff, double scale)
+{
+    const struct diff_source *before = &diff->sources[DIFF_BEFORE], *after = &diff->sources[DIFF_AFTER];
+    if (scale == DIFF_BY_DURATION)
+        scale = before->duration > 0 && after->duration > 0 ? (double)after->duration / (double)before->duration : 1;
+    diff->scales[DIFF_BEFORE] = scale;
+    diff->scales[DIFF_AFTER] = 1;
+    if (scale != DIFF_BY_REQUEST)
+        return 0;
+    if (before->requests <= 0 || after->requests <= 0)
+        return -EDOM;
+    diff->per = metrics[diff->metric].unit == &unit_time ? 1 : 1000;
+    for (int side = DIFF_BEFORE; side <= DIFF_AFTER; side++)
+        diff->scales[side] = diff->per / (double)diff->sources[side].requests;
+    return 0;
+}
+
+bool diff_each_request(const struct diff *diff, struct endpoint_change *whole)
+{
+    *whole =
+        (struct endpoint_change){.count = {diff->sources[DIFF_BEFORE].requests, diff->sources[DIFF_AFTER].requests}};
+    for (int side = DIFF_BEFORE; endpoint_change_is_known(whole) && side <= DIFF_AFTER; side++) {
+        double divisor = diff->scales[side] * (double)whole->count[side];
+        whole->each[side] = (double)diff->nodes[0].weights.total[side] / divisor;
+        whole->variance[side] = diff->nodes[0].weights.total_variance[side] / (divisor * divisor);
+    }
+    return endpoint_change_is_known(whole);
+}
+
 int diff_build_scaled(struct diff *diff, const struct profile *before, const struct profile *after,
                       const struct view_options *options, double scale)
 {
-    if (scale == DIFF_BY_DURATION)
-        scale = before->duration > 0 && after->duration > 0 ? (double)after->duration / (double)before->duration : 1;
-    *diff = (struct diff){.metric = options->metric, .scale = scale, .duration = {before->duration, after->duration}};
+    *diff = (struct diff){options->metric, .sources = {source_of(before), source_of(after)}};
+    TRY(choose_scales(diff, scale));
+    TRY(endpoint_changes_find(&diff->endpoints, (const struct profile *[]){before, after}, diff->metric,
+                              &diff->strings));
     struct merger merger = {.diff = diff};
     int error = trie_init(&diff->stacks);
     if (error == 0)
@@ -251,6 +292,7 @@ bool diff_is_noise(const struct diff *diff, const struct diff_weights *weights, 
 
 void diff_release(struct diff *diff)
 {
+    vec_release(&diff->endpoints);
     vec_release(&diff->frames);
     trie_release(&diff->stacks);
     intern_release(&diff->strings);

@@ -147,16 +147,17 @@ static int add_samples(struct summary *summary, const struct profile *profile)
     vec_each(sample, &profile->samples) {
         struct process_summary *process = &summary->processes[profile->threads.items[sample->thread].process];
         process->total[sample->metric] += sample->weight;
-        process->alloc_samples += sample->metric == METRIC_ALLOC && !(sample->flags & STACK_NO_SAMPLE);
+        process->alloc_samples +=
+            sample->metric == METRIC_ALLOC && !(sample->flags & STACK_NO_SAMPLE) ? sample->count : 0;
         if (sample->metric != METRIC_CPU)
             continue;
-        count_flags(&summary->samples, sample->flags, 1);
+        count_flags(&summary->samples, sample->flags, sample->count);
         summary->threads[sample->thread].cpu += sample->weight;
         if (sample->flags & STACK_NO_SAMPLE) {
             *part_without_samples(&process->cpu, profile, sample->stack) += sample->weight;
             continue;
         }
-        process->samples++;
+        process->samples += sample->count;
         TRY(split_cpu(&process->cpu, profile, sample->stack, sample->weight));
     }
     summary->samples.lost = profile->losses[LOSS_SAMPLES_RING] + profile->losses[LOSS_SAMPLES_QUEUE];
@@ -235,14 +236,15 @@ static int add_gc_cycles(struct summary *summary, const struct profile *profile)
         add_gc_figures(gc, &(struct gc_summary){true, cycle->minor, cycle->major, cycle->compactions, cycle->cpu,
                                                 cycle->mark, cycle->sweep, cycle->pause, cycle->longest_pause,
                                                 .major_cpu = cycle->major ? MAX(cycle->cpu, 0) : 0});
-        heap_trend_add(&gc->heap, profile, cycle);
+        if (!profile->grain)
+            heap_trend_add(&gc->heap, profile, cycle);
 
         /* The reasons are those of the last cycle alone. */
         if (cycle->reason && (cycle->minor || cycle->major))
-            TRY(add_named(&gc->reasons, cycle->reason, 1));
-        uint32_t explained = cycle->major && cycle->major_by;
+            TRY(add_named(&gc->reasons, cycle->reason, cycle->count));
+        uint32_t explained = cycle->major && cycle->major_by ? cycle->count : 0;
         if (explained)
-            TRY(add_named(&gc->major_by, cycle->major_by, 1));
+            TRY(add_named(&gc->major_by, cycle->major_by, explained));
         if (cycle->major > explained)
             TRY(add_named(&gc->major_by, "unknown", cycle->major - explained));
     }

@@ -1,16 +1,14 @@
 #include "report/analysis/view.h"
 
+#include "base/text/ruby_path.h"
+#include "base/text/search.h"
 #include "report/load/names.h"
 
 const char *const frame_sets[] = {[FRAMES_WOVEN] = "woven", [FRAMES_RUBY] = "ruby", [FRAMES_ALL] = "all", NULL};
 
-const char *const group_names[] = {[BY_NOTHING] = "",
-                                   [BY_PROCESS] = "process",
-                                   [BY_THREAD] = "thread",
-                                   [BY_CGROUP] = "cgroup",
-                                   [BY_WAIT] = "wait",
-                                   [BY_LABEL] = "label:",
-                                   NULL};
+const char *const group_names[] = {[BY_NOTHING] = "",      [BY_PROCESS] = "process", [BY_THREAD] = "thread",
+                                   [BY_CGROUP] = "cgroup", [BY_WAIT] = "wait",       [BY_GEM] = "gem",
+                                   [BY_FILE] = "file",     [BY_LABEL] = "label:",    NULL};
 
 #define HIDDEN UINT32_MAX
 
@@ -121,6 +119,8 @@ static int translate_frame(struct view *view, uint32_t index)
         frame.line = source->line;
         strbuf_printf(&cache->label, source->line ? " (%s:%d)" : " (%s)", source->path, source->line);
     }
+    for (enum frame_set set = FRAMES_WOVEN; set <= FRAMES_ALL; set++)
+        frame.hidden_in |= !frame_set_shows(set, view->profile, index) << set;
     TRY(add_frame(view, frame, &cache->frames[index]));
     cache->frames[index]++;
     return 0;
@@ -132,6 +132,29 @@ static inline int step(struct view *view, uint32_t *stack, uint32_t frame)
         TRY(translate_frame(view, frame));
     uint32_t ours = view->cache->frames[frame];
     return ours == HIDDEN ? 0 : trie_step(&view->stacks, stack, ours - 1);
+}
+
+/* Ruby's built-in code counts for its caller, as a C method does. */
+bool view_describe_owner(const struct profile_function *function, enum group_by by, struct strbuf *label)
+{
+    const char *path = function->path;
+    if (function->kind != FRAME_RUBY || !*path || starts_with(path, "<internal:") ||
+        (by == BY_FILE && !name_is_top_level(function->name)))
+        return false;
+    if (by == BY_FILE)
+        strbuf_add(label, name_top_level_path(function->name) ?: path_base(path));
+    else if (path_origin(path) == PATH_OF_GEM)
+        path_add_gem(label, path);
+    else
+        strbuf_add(label, path_origin(path) == PATH_OF_RUBY ? "stdlib" : "application");
+    return true;
+}
+
+static void describe_innermost(const struct profile *profile, uint32_t stack, enum group_by by, struct strbuf *label)
+{
+    while (stack && !view_describe_owner(profile_function_of(profile, profile->stacks.items[stack].value), by, label))
+        stack = profile->stacks.items[stack].parent;
+    strbuf_add(label, stack ? "" : view_no_owner(by));
 }
 
 void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item,
@@ -148,6 +171,8 @@ void view_describe_group(const struct profile *profile, const struct view_option
         strbuf_add(label, process->cgroup ? process->cgroup : "[no cgroup]");
     } else if (options->by == BY_WAIT) {
         strbuf_add(label, profile->waits.items[item->wait].title);
+    } else if (options->by == BY_GEM || options->by == BY_FILE) {
+        describe_innermost(profile, item->stack, options->by, label);
     } else {
         const char *value = profile_label(profile, item->labels, options->label_key);
         if (value)
@@ -164,6 +189,7 @@ int view_root(struct view *view, const struct weighted *item, uint32_t *root)
         return 0;
     struct map_entry *entry = map_insert(&view->cache->roots, view->options.by == BY_LABEL  ? item->labels
                                                               : view->options.by == BY_WAIT ? item->wait
+                                                              : view->options.by > BY_WAIT  ? item->stack
                                                                                             : item->thread);
     if (!entry)
         return -ENOMEM;

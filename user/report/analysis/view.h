@@ -22,6 +22,8 @@ enum group_by {
     BY_THREAD,
     BY_CGROUP,
     BY_WAIT,
+    BY_GEM,
+    BY_FILE,
     BY_LABEL,
 };
 
@@ -43,6 +45,7 @@ struct view_frame {
     const char *path;  /* "" if unknown */
     int32_t line;      /* the running line under --lines, else the first */
     uint32_t function; /* in the profile (the first, if several read the same), or PROFILE_NONE */
+    uint8_t hidden_in; /* 1 << each enum frame_set that does not show it */
     uint8_t category;  /* enum category. Folded output adds _[j] for CATEGORY_JIT and _[k] for CATEGORY_KERNEL */
 };
 
@@ -73,6 +76,18 @@ void view_finish(struct view *view);
 /* Appends the label of the root frame that `options->by` gives an event. */
 void view_describe_group(const struct profile *profile, const struct view_options *options, const struct weighted *item,
                          struct strbuf *label);
+
+/*
+ * Appends the root that BY_GEM or BY_FILE gives the stacks below a function, unless a later one says otherwise. Returns
+ * whether it gives one.
+ */
+bool view_describe_owner(const struct profile_function *function, enum group_by by, struct strbuf *label);
+
+/* The root of a stack in which none does. */
+static inline const char *view_no_owner(enum group_by by)
+{
+    return by == BY_GEM ? "[no Ruby code]" : "[no file being loaded]";
+}
 
 bool frame_set_shows(enum frame_set set, const struct profile *profile, uint32_t frame);
 

@@ -282,13 +282,24 @@ static json_t *methods_json(const struct profile *profile, const struct summary 
     return methods;
 }
 
+static json_t *gaps_json(const struct profile *profile)
+{
+    json_t *gaps = json_array();
+    vec_each(gap, &profile->gaps)
+        gaps =
+            json_with(gaps, JSON_OBJECT_OF({"start_s", json_seconds(gap->start)}, {"end_s", json_seconds(gap->end)}));
+    return gaps;
+}
+
 static json_t *summary_json(const struct profile *profile, const struct summary *summary,
                             const struct advice_list *advice, const struct view_options *view)
 {
     return JSON_OBJECT_OF(
         {"duration_s", json_seconds(profile->duration)}, {"start_unix_s", json_seconds(profile->unix_start)},
-        {"period_s", json_seconds(profile->period)}, {"host", json_text(profile->host)},
-        {"complete", json_boolean(profile->is_complete)}, {"samples", counts_json(&summary->samples)},
+        {"start_s", json_seconds(profile->start)}, {"end_s", json_seconds(profile->end)}, {"gaps", gaps_json(profile)},
+        {"summed", json_boolean(profile->grain)}, {"period_s", json_seconds(profile->period)},
+        {"host", json_text(profile->host)}, {"complete", json_boolean(profile->is_complete)},
+        {"samples", counts_json(&summary->samples)},
         {"ticks", profile->has_metric[METRIC_WALL] ? counts_json(&summary->ticks) : json_null()},
         {"losses", losses_json(profile->losses)}, {"notes", notes_json(profile)},
         {"endpoints", json_endpoints(profile, 0)}, {"processes", processes_json(profile, summary, advice)},

@@ -18,7 +18,8 @@ static json_t *peers_json(const struct time_split *split, const struct profile *
 static json_t *slowest_json(const struct endpoint *endpoint, const struct profile *profile, size_t count)
 {
     json_t *slowest = json_array();
-    for (size_t i = 0; i < MIN(count, endpoint->requests.count); i++) {
+    count = requests_count_named(&endpoint->requests, profile, count);
+    for (size_t i = 0; i < count; i++) {
         const struct profile_request *request = &profile->requests.items[endpoint->requests.items[i]];
         const struct process_event *process =
             &profile->processes.items[profile->threads.items[request->thread].process];
@@ -36,8 +37,7 @@ static json_t *endpoint_json(const struct endpoint *endpoint, const struct profi
     const int64_t *parts = endpoint->time.parts;
     return JSON_OBJECT_OF(
         {"name", json_text(endpoint->name)}, {"kind", json_text(endpoint->is_job ? "job" : "http")},
-        {"count", json_figure(endpoint->count)},
-        {"seen", json_figure((int64_t)endpoint->requests.count ?: FIGURE_UNKNOWN)},
+        {"count", json_figure(endpoint->count)}, {"seen", json_figure((int64_t)endpoint->seen ?: FIGURE_UNKNOWN)},
         {"total_s", json_seconds(endpoint->time.total)},
         {"p50_s", json_seconds(endpoint_percentile(endpoint, profile, 0.5))},
         {"p90_s", json_seconds(endpoint_percentile(endpoint, profile, 0.9))},

@@ -1,5 +1,7 @@
 #include "report/findings/advice.h"
 
+#include <string.h>
+
 #include "report/findings/findings_memory.h"
 #include "report/findings/findings_requests.h"
 #include "report/findings/findings_threads.h"
@@ -74,4 +76,28 @@ void advice_release(struct advice_list *list)
     vec_each(advice, list)
         free(advice->finding);
     vec_release(list);
+}
+
+int64_t advice_weight(const struct advice *advice, const struct summary *summary)
+{
+    const struct process_summary *process = &summary->processes[advice->process];
+    const int64_t *working = process->working, blocked = working[THREAD_BLOCKED] - process->working_idle;
+    const struct named_figure weights[] = {
+        {"gvl", working[THREAD_GVL_WAIT]},
+        {"gc", process->gc.cpu},
+        {"jit", process->cpu.compiler},
+        {"stopped", process->stopped},
+        {"lock", process->total[METRIC_LOCK_WAIT]},
+        {"fibers", process->total[METRIC_FIBER_WAIT]},
+        {"wait", blocked},
+        {"pool", blocked},
+        {"peer", blocked},
+        {"cpu", working[THREAD_RUN_QUEUE] + working[THREAD_THROTTLED]},
+        {"heap", process->sizes.rss.last - process->sizes.rss.first},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(weights); i++) {
+        if (strcmp(weights[i].name, advice->topic) == 0)
+            return weights[i].value;
+    }
+    return summary_working_time(process) - process->working_idle;
 }

@@ -26,3 +26,6 @@ int advice_add(struct advice_list *list, const struct profile *profile, const st
 int advice_take(struct advice_list *list, struct advice advice, struct strbuf *text);
 
 void advice_release(struct advice_list *list);
+
+/* How bad it is, beside advice of the same topic about other processes. */
+int64_t advice_weight(const struct advice *advice, const struct summary *summary);

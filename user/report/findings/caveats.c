@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/clock.h"
+#include "base/text/calendar.h"
 #include "base/text/units.h"
 
 #define MAX_NOTES 12
@@ -114,6 +116,28 @@ static void say_notes(struct writer *writer, const struct profile *profile)
     map_release(&counts);
 }
 
+static void say_gaps(struct writer *writer, const struct profile *profile)
+{
+    struct gap_event longest = {0};
+    int64_t count = 0, sum = 0;
+    vec_each(gap, &profile->gaps) {
+        longest = gap->end - gap->start > longest.end - longest.start ? *gap : longest;
+        count++;
+        sum += gap->end - gap->start;
+    }
+    if (sum < NS_PER_S)
+        return;
+
+    struct strbuf range = {0};
+    calendar_range(&range, profile->unix_start + longest.start, profile->unix_start + longest.end);
+    if (count == 1)
+        say(writer, "Nothing was recorded from %s.", strbuf_text(&range));
+    else
+        say(writer, "Nothing was recorded for %s, in %s gaps. The longest is from %s.", units_time(sum).text,
+            units_exact(count).text, strbuf_text(&range));
+    strbuf_release(&range);
+}
+
 int caveats_build(struct caveat_list *list, const struct profile *profile, const struct summary *summary)
 {
     *list = (struct caveat_list){0};
@@ -121,6 +145,10 @@ int caveats_build(struct caveat_list *list, const struct profile *profile, const
 
     if (!profile->is_complete)
         say(&writer, "The recording was not ended cleanly, or is still being made: it may lack its last moments.");
+    say_gaps(&writer, profile);
+    if (profile->grain)
+        say(&writer, "These are sums, which have no timeline%s.",
+            profile->requests.count ? ", and give percentiles to within 5%" : "");
     say_losses(&writer, profile, summary);
     say_flaws(&writer, &summary->samples, "CPU samples");
     say_flaws(&writer, &summary->ticks, "looks at a thread");

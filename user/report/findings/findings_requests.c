@@ -15,7 +15,7 @@ struct choice {
 
 static double trips_each(struct choice choice)
 {
-    return share_of(MAX(choice.peer->trips, 0), (int64_t)choice.endpoint->requests.count);
+    return share_of(MAX(choice.peer->trips, 0), (int64_t)choice.endpoint->seen);
 }
 
 static int64_t each(int64_t sum, size_t count)
@@ -45,7 +45,7 @@ const char *find_many_round_trips(const struct subject *subject, struct strbuf *
     }
     if (!worst.peer)
         return NULL;
-    size_t count = worst.endpoint->requests.count;
+    size_t count = worst.endpoint->seen;
     strbuf_printf(
         text, "%s makes %.0f round trips for each %s to %s, which looks like an N+1. It waits %s for them, of %s.",
         worst.endpoint->name, trips_each(worst), worst.endpoint->is_job ? "job" : "request",
@@ -72,7 +72,7 @@ const char *find_slow_peer(const struct subject *subject, struct strbuf *text)
     }
     if (!worst.peer)
         return NULL;
-    size_t count = worst.endpoint->requests.count;
+    size_t count = worst.endpoint->seen;
     strbuf_printf(text, "%s spends %s of its time waiting for %s: %s for each request.", worst.endpoint->name,
                   units_rough_share(worst.peer->duration, worst.endpoint->time.total).text,
                   subject->profile->waits.items[worst.peer->wait].title,
@@ -115,7 +115,8 @@ static int64_t measure_tail(const struct profile *profile, const struct endpoint
 {
     int64_t median = endpoint_percentile(endpoint, profile, 0.5), tail = endpoint_percentile(endpoint, profile, 0.99),
             excess = 0;
-    if (endpoint->requests.count < FEWEST_FOR_A_TAIL || tail / LONG_TAIL < median || tail - median < SHORTEST_TAIL)
+    if (profile->grain || endpoint->seen < FEWEST_FOR_A_TAIL || tail / LONG_TAIL < median ||
+        tail - median < SHORTEST_TAIL)
         return 0;
     for (*count = 0; profile->requests.items[endpoint->requests.items[*count]].duration > (median + tail) / 2; ++*count)
         excess += profile->requests.items[endpoint->requests.items[*count]].duration - median;
@@ -166,7 +167,7 @@ const char *find_queueing(const struct subject *subject, struct strbuf *text)
     vec_each(endpoint, &subject->endpoints) {
         queued += endpoint->is_job ? 0 : endpoint->time.parts[PART_QUEUE];
         total += endpoint->is_job ? 0 : endpoint->time.total;
-        count += endpoint->is_job ? 0 : endpoint->requests.count;
+        count += endpoint->is_job ? 0 : endpoint->seen;
     }
     if (queued < NS_PER_S || each(queued, count) < NOTICEABLE / 2 || share_of(queued, total) < LONG_QUEUE)
         return NULL;

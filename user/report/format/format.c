@@ -93,10 +93,15 @@ static ssize_t append(void *buffer, const char *bytes, size_t size)
     return 0;
 }
 
+FILE *format_open_memory(struct strbuf *out)
+{
+    return fopencookie(out, "w", (cookie_io_functions_t){.write = append});
+}
+
 int format_write_memory(const struct format *format, const struct profile *profile, const struct write_options *options,
                         struct strbuf *out)
 {
-    FILE *stream = fopencookie(out, "w", (cookie_io_functions_t){.write = append});
+    FILE *stream = format_open_memory(out);
     if (!stream)
         return -ENOMEM;
     int error = format_write(format, profile, options, stream);

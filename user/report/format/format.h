@@ -12,6 +12,7 @@ struct write_options {
     struct view_options view;
     int columns; /* of the terminal; 0 if the output is not one */
     bool color;
+    bool has_history;        /* for a page: its server answers for other ranges too */
     int32_t slowest;         /* for the list of requests: how many single ones to show, or 0 */
     const char *only_thread; /* for a dump: a tid, or a part of a name */
 };
@@ -45,7 +46,8 @@ const struct format *format_by_path(const char *path);
 int format_write(const struct format *format, const struct profile *profile, const struct write_options *options,
                  FILE *out);
 
-/* Appends to `out`. */
+/* Both append to `out`. */
+FILE *format_open_memory(struct strbuf *out);
 int format_write_memory(const struct format *format, const struct profile *profile, const struct write_options *options,
                         struct strbuf *out);
 

@@ -1,6 +1,7 @@
 #include "report/format/titles.h"
 
 #include "base/clock.h"
+#include "base/text/calendar.h"
 #include "base/text/units.h"
 #include "report/findings/advice.h"
 
@@ -21,6 +22,11 @@ static const char *common_ruby_version(const struct profile *profile)
     return profile->processes.count ? profile->processes.items[0].ruby_version : NULL;
 }
 
+void describe_range(struct strbuf *out, const struct profile *profile)
+{
+    calendar_range(out, profile->unix_start + profile->start, profile->unix_start + profile->end);
+}
+
 void describe_profile(struct strbuf *out, const struct profile *profile)
 {
     strbuf_add(out, units_time(profile->duration).text);
@@ -30,12 +36,8 @@ void describe_profile(struct strbuf *out, const struct profile *profile)
         strbuf_printf(out, ", Ruby %s", common_ruby_version(profile));
     if (profile->host && profile->host[0])
         strbuf_printf(out, ", on %s", profile->host);
-
-    char date[64];
-    struct tm parts;
-    time_t seconds = (profile->unix_start / NS_PER_S) + (profile->start / NS_PER_S);
-    if (gmtime_r(&seconds, &parts) && strftime(date, sizeof(date), ", %F %R UTC", &parts))
-        strbuf_add(out, date);
+    strbuf_add(out, ", ");
+    describe_range(out, profile);
     if (profile->is_filtered)
         strbuf_add(out, ", filtered");
 }
@@ -52,8 +54,28 @@ int describe_caveats(struct strbuf *out, const struct profile *profile)
     return out->failed ? -ENOMEM : error;
 }
 
+void describe_side(struct strbuf *out, const struct diff *diff, enum diff_side side)
+{
+    const struct diff_source *source = &diff->sources[side];
+    strbuf_printf(out, "%s: %s%s", side == DIFF_BEFORE ? "Before" : "After", source->name ?: "",
+                  source->name ? ", " : "");
+    calendar_range(out, source->start, source->end);
+    if (source->requests > 0)
+        strbuf_printf(out, ", %s %s", units_exact(source->requests).text,
+                      plural(source->requests, "request", "requests"));
+    strbuf_add(out, ".");
+}
+
+const char *diff_per(const struct diff *diff)
+{
+    return diff->per == 1 ? " for each request" : diff->per ? " for each 1,000 requests" : "";
+}
+
 void describe_diff(struct strbuf *out, const struct diff *diff)
 {
-    strbuf_printf(out, "%s before, scaled by %.3g to match the %s after", units_time(diff->duration[DIFF_BEFORE]).text,
-                  diff->scale, units_time(diff->duration[DIFF_AFTER]).text);
+    describe_side(out, diff, DIFF_BEFORE);
+    strbuf_add(out, " ");
+    describe_side(out, diff, DIFF_AFTER);
+    if (!diff->per && diff->scales[DIFF_BEFORE] != 1)
+        strbuf_printf(out, " The first is scaled by %.3g to match.", diff->scales[DIFF_BEFORE]);
 }

@@ -15,3 +15,10 @@ int describe_caveats(struct strbuf *out, const struct profile *profile);
 
 /* How long each side is, and how they were made to compare. */
 void describe_diff(struct strbuf *out, const struct diff *diff);
+void describe_side(struct strbuf *out, const struct diff *diff, enum diff_side side);
+
+/* " for each request", or "". */
+const char *diff_per(const struct diff *diff);
+
+/* By the clock. */
+void describe_range(struct strbuf *out, const struct profile *profile);

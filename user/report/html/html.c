@@ -26,7 +26,8 @@ static void add_events(struct html_data *data, const struct profile *profile, co
     HTML_COLUMN(data, "samples.stack", &profile->samples, false, stack_of[row->stack]);
     HTML_COLUMN(data, "samples.labels", &profile->samples, false, row->labels);
     HTML_COLUMN(data, "samples.metric", &profile->samples, false, row->metric);
-    HTML_COLUMN(data, "samples.chance", &profile->samples, false, chance_bits(sample_variance(profile, row) > 0));
+    HTML_COLUMN(data, "samples.chance", &profile->samples, false,
+                chance_bits(sample_variance(profile, row) > 0 ? 1.0 / row->count : 0));
 
     HTML_COLUMN(data, "spans.start", &profile->spans, true, row->start);
     HTML_COLUMN(data, "spans.duration", &profile->spans, false, row->duration);
@@ -66,6 +67,20 @@ static void add_events(struct html_data *data, const struct profile *profile, co
     HTML_COLUMN(data, "gc.pause", &profile->gc_cycles, false, row->pause);
 }
 
+static void add_trend(struct html_data *data, const struct profile *profile)
+{
+    HTML_COLUMN(data, "trend.start", &profile->trend, true, row->start);
+    HTML_COLUMN(data, "trend.duration", &profile->trend, true, row->duration);
+    HTML_COLUMN(data, "trend.cpu", &profile->trend, false, row->cpu);
+    HTML_COLUMN(data, "trend.gvlWait", &profile->trend, false, row->gvl_wait);
+    HTML_COLUMN(data, "trend.gc", &profile->trend, false, row->gc);
+    HTML_COLUMN(data, "trend.requests", &profile->trend, false, row->requests);
+    HTML_COLUMN(data, "trend.requestTime", &profile->trend, false, row->request_time);
+    HTML_COLUMN(data, "trend.longestRequest", &profile->trend, false, row->longest_request);
+    HTML_COLUMN(data, "gaps.start", &profile->gaps, true, row->start);
+    HTML_COLUMN(data, "gaps.end", &profile->gaps, true, row->end);
+}
+
 int write_heap_html(const struct profile *before, const struct profile *profile, const struct write_options *options,
                     FILE *out)
 {
@@ -76,7 +91,9 @@ int write_heap_html(const struct profile *before, const struct profile *profile,
     else
         data.failed = true;
     free(stack_of);
-    return html_data_write(&data, html_head(before, profile, &options->view), out);
+    if (profile->grain || options->has_history)
+        add_trend(&data, profile);
+    return html_data_write(&data, html_head(before, profile, options), out);
 }
 
 int write_html(const struct profile *profile, const struct write_options *options, FILE *out)
@@ -85,7 +102,7 @@ int write_html(const struct profile *profile, const struct write_options *option
 }
 
 /* A diff travels as a profile with a thread for each side, and a sample for each self weight. */
-int write_diff_html(const struct diff *diff, FILE *out)
+int write_diff_html(const struct diff *diff, const struct write_options *options, FILE *out)
 {
     struct html_data data = {0};
     VEC(struct profile_sample) samples = {0};
@@ -108,5 +125,5 @@ int write_diff_html(const struct diff *diff, FILE *out)
     vec_release(&samples);
 
     html_frames_add_diff(&data, diff);
-    return html_data_write(&data, html_diff_head(diff), out);
+    return html_data_write(&data, html_diff_head(diff, &options->view), out);
 }

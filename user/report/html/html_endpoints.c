@@ -13,7 +13,7 @@ static json_t *time_text(int64_t time)
 static json_t *list_slowest(const struct profile *profile, const struct endpoint *endpoint)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < MIN(endpoint->requests.count, SLOWEST); i++) {
+    for (size_t i = 0; !profile->grain && i < MIN(endpoint->requests.count, SLOWEST); i++) {
         const struct profile_request *request = &profile->requests.items[endpoint->requests.items[i]];
         list = json_with(
             list, JSON_OBJECT_OF(
@@ -28,7 +28,7 @@ static json_t *list_slowest(const struct profile *profile, const struct endpoint
 static json_t *pack_endpoint(const struct profile *profile, const struct endpoint *endpoint)
 {
     struct strbuf split = {0};
-    split_describe(&split, &endpoint->time, profile, endpoint->requests.count);
+    split_describe(&split, &endpoint->time, profile, endpoint->seen);
     json_t *figures = json_pack(
         "[soooo]", endpoint->count == FIGURE_UNKNOWN ? "-" : units_exact(endpoint->count).text,
         time_text(endpoint_percentile(endpoint, profile, 0.5)), time_text(endpoint_percentile(endpoint, profile, 0.9)),

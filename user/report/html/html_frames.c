@@ -8,6 +8,7 @@
 struct site {
     uint32_t frames[2]; /* without call sites, and with them */
     uint32_t flags;
+    uint32_t owners[2]; /* 1 + the string of its root by gem and by file, or 0 */
 };
 
 struct frame_list {
@@ -60,6 +61,12 @@ static int number_site(struct numbering *numbering, uint32_t stack, struct html_
         TRY(view_stack(view, &(struct weighted){.stack = stack}, &id));
         TRY(number_frame(numbering, view->frames.items[view->stacks.items[id].value], data, &site.frames[i]));
     }
+    for (size_t i = 0; i < ARRAY_SIZE(site.owners); i++) {
+        struct strbuf owner = {0};
+        if (view_describe_owner(profile_function_of(profile, frame), BY_GEM + i, &owner))
+            site.owners[i] = html_data_string(data, strbuf_text(&owner)) + 1;
+        strbuf_release(&owner);
+    }
     forget_other_place(&numbering->frames.items[site.frames[0]], profile, profile->frames.items[frame].function);
     TRY(intern_bytes(&numbering->sites, &site, sizeof(site), &id));
     numbering->site_of[frame] = id + 1;
@@ -110,6 +117,8 @@ int html_frames_add(struct html_data *data, const struct profile *profile, uint3
         HTML_COLUMN(data, "sites.frame", &numbering.sites.values, true, SITE->frames[0]);
         HTML_COLUMN(data, "sites.lineFrame", &numbering.sites.values, true, SITE->frames[1]);
         HTML_COLUMN(data, "sites.flags", &numbering.sites.values, false, SITE->flags);
+        HTML_COLUMN(data, "sites.gem", &numbering.sites.values, false, SITE->owners[0]);
+        HTML_COLUMN(data, "sites.file", &numbering.sites.values, false, SITE->owners[1]);
 #undef SITE
         html_data_stacks(data, &numbering.stacks, intern_count(&numbering.sites));
     }
@@ -128,6 +137,6 @@ void html_frames_add_diff(struct html_data *data, const struct diff *diff)
     add_frames(data, &(struct frame_list){diff->frames.items, diff->frames.count, 0});
     HTML_COLUMN(data, "sites.frame", &diff->frames, true, row - diff->frames.items);
     HTML_COLUMN(data, "sites.lineFrame", &diff->frames, true, row - diff->frames.items);
-    HTML_COLUMN(data, "sites.flags", &diff->frames, false, SITE_JIT - 1);
+    HTML_COLUMN(data, "sites.flags", &diff->frames, false, (SITE_JIT - 1) & ~row->hidden_in);
     html_data_stacks(data, &diff->stacks, diff->frames.count);
 }

@@ -53,7 +53,8 @@ static json_t *pack_process(const struct profile *profile, const struct process_
     strbuf_printf(&name, "%s (pid %d)", process->command, process->pid);
     static const char *const lengths[] = {[WAIT_EXACT] = "exact", [WAIT_ROUGH] = "rough", [WAIT_AT_LEAST] = "bound"};
     const char *length = lengths[profile_wait_length(profile, process)];
-    return JSON_OBJECT_OF({"pid", json_integer(process->pid)}, {"end", json_integer(process->end)},
+    return JSON_OBJECT_OF({"key", json_sprintf("%d.%u", process->pid, process->own_id)},
+                          {"pid", json_integer(process->pid)}, {"end", json_integer(process->end)},
                           {"name", html_take_text(&name)},
                           {"facts", html_facts(profile, &summary->processes[process->id], 1)},
                           {"waitLength", json_string(length)}, {"isEstimated", json_boolean(process->is_estimated)});
@@ -72,6 +73,7 @@ static json_t *pack_thread(const struct profile *profile, const struct thread_ev
 {
     bool is_estimated = thread->is_estimated || profile->processes.items[thread->process].is_estimated;
     return JSON_OBJECT_OF(
+        {"key", json_sprintf("%d.%u", thread->tid ?: profile->processes.items[thread->process].pid, thread->own_id)},
         {"process", json_integer(thread->process)}, {"name", group_name(profile, BY_THREAD, thread->id)},
         {"cgroup", group_name(profile, BY_CGROUP, thread->id)},
         {"isIdle", json_boolean(summary->threads[thread->id].is_idle)}, {"isEstimated", json_boolean(is_estimated)});
@@ -110,8 +112,9 @@ static json_t *list_advice(const struct profile *profile, const struct summary *
     struct advice_list advice = {0};
     json_t *list = advice_build(&advice, profile, summary) == 0 ? json_array() : NULL;
     vec_each(item, &advice)
-        list = json_with(list, json_pack("{si ss so so}", "process", (int)item->process, "topic", item->topic,
-                                         "finding", html_text(item->finding), "remedy", html_text(item->remedy)));
+        list = json_with(list, json_pack("{si sI ss so so}", "process", (int)item->process, "weight",
+                                         (json_int_t)advice_weight(item, summary), "topic", item->topic, "finding",
+                                         html_text(item->finding), "remedy", html_text(item->remedy)));
     advice_release(&advice);
     return list;
 }
@@ -132,10 +135,12 @@ static int64_t end_of_events(const struct profile *profile)
     int64_t end = profile->end;
     vec_each(span, &profile->spans)
         end = MAX(end, span->start + MAX(span->duration, 1));
-    return profile->samples.count ? MAX(end, vec_last(&profile->samples)->time + 1) : end;
+    return profile->grain           ? profile->end
+           : profile->samples.count ? MAX(end, vec_last(&profile->samples)->time + 1)
+                                    : end;
 }
 
-json_t *html_head(const struct profile *before, const struct profile *profile, const struct view_options *options)
+json_t *html_head(const struct profile *before, const struct profile *profile, const struct write_options *options)
 {
     struct summary summary;
     if (summary_build(&summary, profile) < 0)
@@ -148,26 +153,54 @@ json_t *html_head(const struct profile *before, const struct profile *profile, c
         {"title", html_take_text(&title)}, {"subtitle", html_take_text(&subtitle)}, {"isDiff", json_false()},
         {"diffSteps", json_array()}, {"isPartial", json_boolean(profile->is_partial)},
         {"start", json_integer(profile->start)}, {"end", json_integer(end_of_events(profile))},
-        {"initial", initial_state(options)}, {"metrics", list_metrics(profile->has_metric)},
-        {"categories", list_categories()}, {"processes", list_processes(profile, &summary)},
-        {"threads", list_threads(profile, &summary)}, {"labelSets", list_label_sets(profile)},
-        {"heaps", html_heaps(before, profile)}, {"waits", list_waits(profile)}, {"endpoints", html_endpoints(profile)},
+        {"unixStart", json_sprintf("%lld", (long long)profile->unix_start)}, {"isSummed", json_boolean(profile->grain)},
+        {"hasHistory", json_boolean(options->has_history)}, {"initial", initial_state(&options->view)},
+        {"metrics", list_metrics(profile->has_metric)}, {"categories", list_categories()},
+        {"processes", list_processes(profile, &summary)}, {"threads", list_threads(profile, &summary)},
+        {"labelSets", list_label_sets(profile)}, {"heaps", html_heaps(before, profile)}, {"waits", list_waits(profile)},
+        {"endpoints", html_endpoints(profile)},
         {"facts", html_facts(profile, summary.processes, summary.process_count)},
         {"advice", list_advice(profile, &summary)}, {"caveats", list_caveats(profile, &summary)});
     summary_release(&summary);
     return head;
 }
 
-json_t *html_diff_head(const struct diff *diff)
+#define ENDPOINT_FACTS 3
+
+static json_t *add_each(json_t *facts, const struct diff *diff, const char *name, const struct endpoint_change *change)
+{
+    const struct unit *unit = metrics[diff->metric].unit;
+    struct strbuf text = {0};
+    strbuf_printf(&text, "%s: %s → %s%s.", name, unit->text((int64_t)change->each[DIFF_BEFORE]).text,
+                  unit->text((int64_t)change->each[DIFF_AFTER]).text, endpoint_change_is_noise(change) ? " ~" : "");
+    return json_with(facts, html_take_text(&text));
+}
+
+static json_t *diff_facts(const struct diff *diff)
+{
+    struct strbuf sides = {0};
+    struct endpoint_change whole;
+
+    describe_diff(&sides, diff);
+    json_t *facts = json_with(json_array(), html_take_text(&sides));
+    if (diff_each_request(diff, &whole))
+        facts = add_each(facts, diff, "For each request", &whole);
+    for (size_t i = 0;
+         i < MIN(diff->endpoints.count, ENDPOINT_FACTS) && !endpoint_change_is_noise(&diff->endpoints.items[i]); i++)
+        facts = add_each(facts, diff, diff->endpoints.items[i].name, &diff->endpoints.items[i]);
+    return facts;
+}
+
+json_t *html_diff_head(const struct diff *diff, const struct view_options *view)
 {
     const struct metric_info *metric = &metrics[diff->metric];
     const int64_t *total = diff->nodes[0].weights.total;
     bool is_recorded[METRIC_COUNT] = {0};
     is_recorded[diff->metric] = true;
     struct strbuf title = {0}, subtitle = {0};
-    strbuf_printf(&title, "%s: %s → %s", metric->title, metric->unit->text(total[DIFF_BEFORE]).text,
+    strbuf_printf(&title, "%s%s: %s → %s", metric->title, diff_per(diff), metric->unit->text(total[DIFF_BEFORE]).text,
                   metric->unit->text(total[DIFF_AFTER]).text);
-    describe_diff(&subtitle, diff);
+    strbuf_add(&subtitle, "Red grew and blue shrank. ~ marks what chance could explain.");
     json_t *caveats = json_array();
     vec_each(caveat, &diff->caveats)
         caveats = json_with(caveats, html_text(*caveat));
@@ -175,8 +208,9 @@ json_t *html_diff_head(const struct diff *diff)
     return JSON_OBJECT_OF(
         {"title", html_take_text(&title)}, {"subtitle", html_take_text(&subtitle)}, {"isDiff", json_true()},
         {"diffSteps", json_pack("[ff]", diff_step(diff, DIFF_BEFORE), diff_step(diff, DIFF_AFTER))},
-        {"isPartial", json_false()}, {"start", json_integer(0)}, {"end", json_integer(0)}, {"initial", json_object()},
-        {"metrics", list_metrics(is_recorded)}, {"categories", list_categories()}, {"processes", json_array()},
+        {"isPartial", json_false()}, {"start", json_integer(0)}, {"end", json_integer(0)},
+        {"unixStart", json_string("0")}, {"initial", initial_state(view)}, {"metrics", list_metrics(is_recorded)},
+        {"categories", list_categories()}, {"processes", json_array()},
         {"threads", json_pack("[{ss si}{ss si}]", "name", "before", "process", -1, "name", "after", "process", -1)},
-        {"labelSets", json_pack("[[]]")}, {"facts", json_array()}, {"advice", json_array()}, {"caveats", caveats});
+        {"labelSets", json_pack("[[]]")}, {"facts", diff_facts(diff)}, {"advice", json_array()}, {"caveats", caveats});
 }

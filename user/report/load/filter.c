@@ -75,13 +75,19 @@ static int judge_labels(struct filter *filter, const struct profile *profile)
     return 0;
 }
 
+static bool matches_function(const regex_t *pattern, const struct profile_function *function)
+{
+    return regexec(pattern, function->name, 0, NULL, 0) == 0 ||
+           (function->kind == FRAME_RUBY && *function->path && regexec(pattern, function->path, 0, NULL, 0) == 0);
+}
+
 static int match_stacks(struct filter *filter, const struct profile *profile)
 {
     while (filter->function_matches.count < profile->functions.count) {
-        const char *name = profile->functions.items[filter->function_matches.count].name;
+        const struct profile_function *function = &profile->functions.items[filter->function_matches.count];
         uint8_t matches = 0;
         for (size_t pattern = 0; pattern < ARRAY_SIZE(filter->patterns); pattern++) {
-            if (filter->compiled & 1 << pattern && regexec(&filter->patterns[pattern], name, 0, NULL, 0) == 0)
+            if (filter->compiled & 1 << pattern && matches_function(&filter->patterns[pattern], function))
                 matches |= 1 << pattern;
         }
         TRY(vec_push(&filter->function_matches, matches));

@@ -31,7 +31,8 @@ static bool is_same_process(const struct process_event *old, const struct proces
     if (process->start < old->end - slack_of(process->start, process->end))
         return old->command == process->command;
     /* A process may change its title, but after a gap that is all there is to go by. */
-    return history->id == process->id && history->is_alive && process->start == source->start &&
+    return (history->id == process->id || history->is_of_sums || source->is_of_sums) && history->is_alive &&
+           process->start == source->start &&
            (source->start - old->end <= CLOCK_SLACK || old->command == process->command);
 }
 
@@ -70,6 +71,7 @@ int identify_process(struct identities *known, const struct profile *profile, co
     history->host = source->host;
     history->recording = source->number;
     history->id = process->id;
+    history->is_of_sums = source->is_of_sums;
     history->is_alive = process->end >= source->end - CLOCK_SLACK;
     share_time(history, source, process);
     process->id = index;
@@ -103,7 +105,8 @@ int identify_thread(struct identities *known, const struct profile *profile, con
                     struct thread_event *thread)
 {
     uint32_t by_id, by_tid;
-    TRY(find_key(known, thread, thread->id, &by_id));
+    uint32_t id = source->is_of_sums ? (uint32_t)hash_mix((uintptr_t)thread->name + thread->is_main) | 1 : thread->id;
+    TRY(find_key(known, thread, id, &by_id));
     TRY(find_key(known, thread, 0, &by_tid));
     uint32_t index = known->thread_of_key.items[by_id], namesake = known->thread_of_key.items[by_tid];
     if (!is_free(known, source, index)) {

@@ -21,6 +21,7 @@ struct source_recording {
     uint32_t number; /* from 1 */
     const char *host, *boot_id;
     int64_t start, end;
+    bool is_of_sums; /* so its ids are its own */
     bool tells[MATTER_COUNT];
 };
 
@@ -29,7 +30,7 @@ struct process_history {
     uint32_t recording, id; /* the last that had it, and its id there */
     uint32_t namesake;      /* the process before it with its pid, or PROFILE_NONE */
     const char *host;
-    bool is_alive; /* at the end of that recording */
+    bool is_alive, is_of_sums; /* at the end of that recording; that recording */
     int64_t told_until[MATTER_COUNT];
 
     /* The recording that is being read counts from here on: 0 for all of it, INT64_MAX for none. */

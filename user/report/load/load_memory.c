@@ -1,13 +1,34 @@
 #include "report/load/load_memory.h"
 
 #include "report/load/load_stacks.h"
+#include "report/load/sums/sums.h"
 
-int memory_loader_add_level(struct profile *profile, const struct filter *filter, struct level_event level)
+/* A process's first level stays. Each later one replaces the last, if that is of the same step. */
+static int thin_level(struct memory_loader *loader, struct profile *profile, struct level_event level)
+{
+    struct map_entry *entry = map_insert(&loader->last_levels, level.process);
+    if (!entry)
+        return -ENOMEM;
+    struct level_event *last =
+        entry->number && entry->number != PROFILE_NONE ? &profile->levels.items[entry->number - 1] : NULL;
+    if (!last || stretch_of(profile, last->time, loader->step) != stretch_of(profile, level.time, loader->step)) {
+        entry->number = entry->number ? profile->levels.count + 1 : PROFILE_NONE;
+        return vec_push(&profile->levels, level);
+    }
+    level.peak_rss = MAX(level.peak_rss, last->peak_rss);
+    level.rss = level.rss < 0 ? last->rss : level.rss;
+    *last = level;
+    return 0;
+}
+
+int memory_loader_add_level(struct memory_loader *loader, struct profile *profile, const struct filter *filter,
+                            struct level_event level)
 {
     const struct process_event *process = &profile->processes.items[level.process];
     if ((filter->given.to && level.time > filter->given.to) || process->end < filter->given.from)
         return 0;
-    return vec_push(&profile->levels, level);
+    return loader->step && level.time >= filter->given.from ? thin_level(loader, profile, level)
+                                                            : vec_push(&profile->levels, level);
 }
 
 int memory_loader_add_snapshot(struct memory_loader *loader, struct profile *profile, struct snapshot_event event)
@@ -102,6 +123,7 @@ int memory_loader_finish(struct memory_loader *loader, struct profile *profile)
 
 void memory_loader_release(struct memory_loader *loader)
 {
+    map_release(&loader->last_levels);
     vec_release(&loader->snapshots);
     vec_release(&loader->samples);
 }

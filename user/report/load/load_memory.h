@@ -6,12 +6,15 @@
 
 /* Zeroed, it is ready for use. */
 struct memory_loader {
-    struct id_vec snapshots;            /* of the recording that is being read: the index of each, or PROFILE_NONE */
+    int64_t step;            /* see level_step in load.h */
+    struct map last_levels;  /* by process: 1 + the index of its last one, or PROFILE_NONE while that is its first */
+    struct id_vec snapshots; /* of the recording that is being read: the index of each, or PROFILE_NONE */
     VEC(struct profile_sample) samples; /* of metrics that are levels */
 };
 
 /* All that return an int give 0, -ENOMEM or -EBADMSG. A level from before the filter's times holds at their start. */
-int memory_loader_add_level(struct profile *profile, const struct filter *filter, struct level_event level);
+int memory_loader_add_level(struct memory_loader *loader, struct profile *profile, const struct filter *filter,
+                            struct level_event level);
 
 /* `process` may be PROFILE_NONE. */
 int memory_loader_add_snapshot(struct memory_loader *loader, struct profile *profile, struct snapshot_event event);

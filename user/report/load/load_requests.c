@@ -4,8 +4,9 @@
 
 #define SPAN_DRIFT (250 * NS_PER_MS) /* of where a span is put from when it was seen */
 
-void request_loader_begin_recording(struct request_loader *loader)
+void request_loader_begin_recording(struct request_loader *loader, bool is_of_sums)
 {
+    loader->is_of_sums = is_of_sums;
     loader->known.count = 0;
     map_clear(&loader->by_id);
 }
@@ -25,20 +26,24 @@ int request_loader_add(struct request_loader *loader, struct profile *profile, c
 {
     int64_t came = interval->start - MIN(interval->earlier, interval->duration);
     const char *key = interval->kind == INTERVAL_JOB ? "job" : "endpoint";
-    struct profile_request request = {profile_label(profile, labels, key) ?: ENDPOINT_WITHOUT_ROUTE,
-                                      came + interval->duration,
-                                      interval->duration,
-                                      MIN(interval->queued, interval->duration),
-                                      interval->id,
-                                      interval->thread,
-                                      .first_trips = profile->trips.count,
-                                      .is_job = interval->kind == INTERVAL_JOB};
+    uint32_t count = loader->is_of_sums ? interval->count : 0;
+    struct profile_request request = {
+        .endpoint = profile_label(profile, labels, key) ?: ENDPOINT_WITHOUT_ROUTE,
+        .end = came + interval->duration,
+        .duration = interval->duration / MAX(count, 1),
+        .queued = MIN(interval->queued, interval->duration),
+        .total = interval->duration,
+        .id = interval->id,
+        .thread = interval->thread,
+        .count = MAX(count, 1),
+        .is_job = interval->kind == INTERVAL_JOB,
+        .is_sum = count,
+    };
+    struct known_request known = {{key, request.endpoint}, came + request.queued, .end = request.end};
     if (is_kept)
-        TRY(vec_push(&profile->requests, request));
-    TRY(vec_push(&loader->known, (struct known_request){{key, request.endpoint},
-                                                        came + request.queued,
-                                                        request.end,
-                                                        is_kept ? profile->requests.count : 0}));
+        TRY(request_sums_add(&loader->sums, profile, request, &known.row, &known.number));
+    known.number += is_kept;
+    TRY(vec_push(&loader->known, known));
     struct map_entry *entry = map_insert(&loader->by_id, interval->id);
     if (entry)
         entry->number = loader->known.count;
@@ -51,16 +56,12 @@ static const struct known_request *find(const struct request_loader *loader, uin
     return entry ? &loader->known.items[entry->number - 1] : NULL;
 }
 
-/* They follow their request at once. */
 int request_loader_add_trips(struct request_loader *loader, struct profile *profile,
                              const struct interval_event *interval, uint32_t wait)
 {
     const struct known_request *request = find(loader, interval->parent);
-    if (!request || !request->number || request->number != profile->requests.count)
-        return 0;
-    TRY(vec_push(&profile->trips, (struct profile_trips){wait, interval->count, interval->duration}));
-    vec_last(&profile->requests)->peer_count++;
-    return 0;
+    struct profile_trips trips = {wait, wait, interval->count, interval->duration};
+    return request && request->number ? request_sums_add_trips(profile, request->row, trips) : 0;
 }
 
 /* A worker has a request's id while it still waits for that request, which the times tell. */
@@ -68,14 +69,15 @@ int request_loader_label(const struct request_loader *loader, struct stack_loade
                          int64_t duration, uint32_t *request, uint32_t *labels)
 {
     const struct known_request *known = find(loader, *request);
-    bool is_within = known && start >= known->taken - (duration ? SPAN_DRIFT : 0) &&
-                     duration <= known->end - known->taken + SPAN_DRIFT;
+    bool is_within = known && (loader->is_of_sums || (start >= known->taken - (duration ? SPAN_DRIFT : 0) &&
+                                                      duration <= known->end - known->taken + SPAN_DRIFT));
     *request = is_within ? known->number : 0;
     return is_within ? stack_loader_add_label(stacks, known->label, labels) : 0;
 }
 
 void request_loader_release(struct request_loader *loader)
 {
+    request_sums_release(&loader->sums);
     vec_release(&loader->known);
     map_release(&loader->by_id);
 }

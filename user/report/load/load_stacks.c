@@ -109,6 +109,8 @@ int stack_loader_add_frame(struct stack_loader *loader, const struct frame *fram
         .flags = frame->flags,
         .category = frame->flags & FRAME_JIT ? CATEGORY_JIT : category_of(frame),
     };
+    if (loader->merges_places && frame->kind == FRAME_NATIVE)
+        place = (struct profile_frame){.path = "", .flags = place.flags, .category = place.category};
     TRY(profile_keep_text(loader->profile, &place.path));
     TRY(add_function(loader, frame, place.path, &place.function));
     TRY(add_frame(loader, place, &source.frame));

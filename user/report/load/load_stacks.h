@@ -10,6 +10,7 @@ struct source_frame {
 
 struct stack_loader {
     struct profile *profile;
+    bool merges_places; /* see load.h */
     struct intern module_keys, function_keys, frame_keys, label_keys;
     struct map calls;      /* a C method's frame and its caller's, to the frame with the caller's line */
     struct map relabelled; /* a label set and a frame of the recording, to the set below that frame */

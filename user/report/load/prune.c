@@ -22,7 +22,7 @@ static void mark_used(const struct profile *profile, const struct numbers *used)
     vec_each(interval, &profile->gvl_intervals)
         used->stacks[interval->stack] = true;
     vec_each(cycle, &profile->gc_cycles)
-        used->stacks[cycle->stack] = true;
+        used->stacks[cycle->stack] = used->label_sets[cycle->labels] = true;
 
     for (size_t stack = profile->stacks.count; stack-- > 1;) {
         struct trie_node node = profile->stacks.items[stack];
@@ -47,8 +47,10 @@ static void renumber(struct profile *profile, const struct numbers *numbers)
     }
     vec_each(interval, &profile->gvl_intervals)
         prune_follow(numbers->stacks, &interval->stack);
-    vec_each(cycle, &profile->gc_cycles)
+    vec_each(cycle, &profile->gc_cycles) {
         prune_follow(numbers->stacks, &cycle->stack);
+        prune_follow(numbers->label_sets, &cycle->labels);
+    }
     for (size_t stack = 1; stack < profile->stacks.count; stack++) {
         prune_follow(numbers->stacks, &profile->stacks.items[stack].parent);
         prune_follow(numbers->frames, &profile->stacks.items[stack].value);

@@ -31,6 +31,9 @@ void profile_free(struct profile *profile)
         vec_release(&snapshot->rows);
     vec_release(&profile->snapshots);
     vec_release(&profile->waits);
+    vec_release(&profile->resources);
+    vec_release(&profile->gaps);
+    vec_release(&profile->trend);
     vec_release(&profile->samples);
     vec_release(&profile->spans);
     intern_release(&profile->strings);
@@ -42,7 +45,7 @@ double sample_variance(const struct profile *profile, const struct profile_sampl
     const struct process_event *process = &profile->processes.items[profile->threads.items[sample->thread].process];
     bool is_exact =
         sample->flags & (STACK_NO_SAMPLE | STACK_EXACT) || metric_method(sample->metric, process) == METHOD_PROBES;
-    return is_exact ? 0 : (double)sample->weight * (double)sample->weight;
+    return is_exact ? 0 : (double)sample->weight * (double)sample->weight / sample->count;
 }
 
 bool profile_next(const struct profile *profile, enum metric metric, size_t *cursor, struct weighted *out)

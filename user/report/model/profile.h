@@ -15,6 +15,7 @@
 #include "store/event/event.h"
 #include "store/event/frame.h"
 #include "store/event/heap.h"
+#include "store/event/history.h"
 
 struct store_reader;
 
@@ -70,6 +71,7 @@ struct profile_sample {
     int64_t time, weight;
     uint32_t thread, stack, labels;
     uint32_t request; /* 1 + its index, or 0 */
+    uint32_t count;   /* of the samples that it stands for */
     uint8_t metric;   /* enum metric */
     uint8_t flags;    /* enum stack_flag */
 };
@@ -92,17 +94,18 @@ struct profile_wait {
 
 /* A request's round trips to one peer. */
 struct profile_trips {
-    uint32_t wait, count;
+    uint32_t wait, resource, count;
     int64_t duration;
 };
 
-/* Or a job. */
+/* Or a job. In sums a row may stand for several of about one `duration`, and its other times are then totals. */
 struct profile_request {
     const char *endpoint;
     int64_t end, duration, queued; /* it may have begun before the profile */
-    uint32_t id, thread;
+    int64_t total;
+    uint32_t id, thread, count;
     uint32_t first_trips, peer_count;
-    bool is_job;
+    bool is_job, is_sum; /* a sum has no id, and what ran in it may be under another sum of its endpoint */
 };
 
 /* See struct span_event. */
@@ -115,6 +118,7 @@ struct profile_span {
     uint8_t flags;    /* enum stack_flag */
     uint32_t request; /* as a sample's */
     uint32_t wait, holder, fibers; /* `holder` may be PROFILE_NONE */
+    uint32_t resource;             /* 1 + its index, or 0 */
     int64_t lock_wait, lock_blame, fiber_wait;
     bool is_idle; /* blocked, in a wait for work: see report/model/idle.h */
 };
@@ -131,10 +135,13 @@ static inline double span_variance(const struct profile_span *span, int64_t weig
 
 struct profile {
     int64_t unix_start;
-    int64_t start, end; /* what is covered: from 0 unless --from was given */
-    int64_t duration;   /* end - start, less any gaps between merged recordings */
-    int64_t period;     /* between CPU samples */
-    const char *host;
+    int64_t start, end;         /* what is covered: from 0 unless --from was given */
+    int64_t duration;           /* end - start, less any gaps between merged recordings */
+    int64_t period;             /* between CPU samples */
+    const char *host, *boot_id; /* the second is "" unless all have the same */
+
+    /* If not 0, events are sums over stretches this long: each has the time of its first part, and no order counts. */
+    int64_t grain;
     bool has_metric[METRIC_COUNT]; /* it was recorded; its total may still be 0 */
     bool has_native, has_kernel, has_requests;
     bool is_complete; /* every recording ended cleanly */
@@ -153,6 +160,8 @@ struct profile {
     VEC(struct note_event) notes;
     VEC(struct profile_request) requests; /* those that ended within it */
     VEC(struct profile_trips) trips;
+    VEC(struct gap_event) gaps;          /* by time */
+    VEC(struct trend_event) trend;       /* from start to end, if it was asked for and can be had */
     VEC(struct level_event) levels;      /* by time */
     VEC(struct heap_snapshot) snapshots; /* by time. A row's parent is a holder or a rest, at a sound depth */
     uint64_t losses[LOSS_KINDS];         /* of the whole recordings, whatever the filter */
@@ -163,6 +172,7 @@ struct profile {
     struct trie stacks; /* its values are frames, root first. It may hold stacks that no event uses */
     VEC(struct label_set) label_sets;
     VEC(struct profile_wait) waits;
+    VEC(struct resource) resources; /* it may hold some that no event uses */
 
     VEC(struct profile_sample) samples; /* by time */
     VEC(struct profile_span) spans;     /* by start */
@@ -180,7 +190,7 @@ struct profile_filter {
     size_t label_count;
     int64_t from, to; /* since the start of the earliest recording; `to` 0 is the end. Spans are cut to fit */
     const char *focus,
-        *ignore;     /* extended regular expressions: keep, or drop, stacks with a frame whose name matches */
+        *ignore;     /* extended regular expressions: keep, or drop, stacks with a frame whose name or path matches */
     int32_t request; /* only what ran in the one with this id */
 };
 
@@ -191,8 +201,6 @@ struct profile_filter {
  */
 int profile_load(struct store_reader *const *readers, size_t count, const struct profile_filter *filter,
                  struct profile **out);
-int profile_load_files(const char *const *paths, size_t count, const struct profile_filter *filter,
-                       struct profile **out);
 
 /* Finds out early whether the regular expressions compile, and says why not. */
 int profile_check_filter(const struct profile_filter *given);

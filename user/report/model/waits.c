@@ -48,7 +48,6 @@ static const char *const pool_methods[] = {"*ConnectionPool::*Queue#wait_poll", 
 
 struct namer {
     struct profile *profile;
-    const struct resource_vec *resources;
     const char **services; /* by resource; NULL unless one is known */
     struct map known;      /* a resource and a stack, to 1 + their wait */
     struct intern titles;
@@ -97,7 +96,7 @@ static bool is_peer(const struct resource *resource)
 static int find_services(struct namer *namer)
 {
     vec_each(span, &namer->profile->spans) {
-        const struct resource *resource = span->wait ? &namer->resources->items[span->wait - 1] : NULL;
+        const struct resource *resource = span->wait ? &namer->profile->resources.items[span->wait - 1] : NULL;
         if (!resource || !is_peer(resource) || namer->services[span->wait])
             continue;
         struct map_entry *tried = map_insert(&namer->known, (uint64_t)span->wait << 32 | span->stack);
@@ -157,7 +156,8 @@ static enum wait_kind describe_leaf(struct strbuf *title, const struct profile *
 static enum wait_kind describe_block(struct namer *namer, const struct profile_span *span)
 {
     const struct profile *profile = namer->profile;
-    const struct resource *resource = span->wait ? &namer->resources->items[span->wait - 1] : &(struct resource){0};
+    const struct resource *resource =
+        span->wait ? &namer->profile->resources.items[span->wait - 1] : &(struct resource){0};
     uint32_t leaf = profile_ruby_leaf(profile, span->stack);
     switch (resource->kind) {
     case RESOURCE_MUTEX:
@@ -228,7 +228,8 @@ static int name_trips(struct namer *namer, struct profile_trips *trips)
     struct map_entry *entry = map_insert(&namer->known, (uint64_t)trips->wait << 32 | UINT32_MAX);
     if (!entry)
         return -ENOMEM;
-    const struct resource *resource = trips->wait ? &namer->resources->items[trips->wait - 1] : &(struct resource){0};
+    const struct resource *resource =
+        trips->wait ? &namer->profile->resources.items[trips->wait - 1] : &(struct resource){0};
     if (!entry->number && is_peer(resource)) {
         const char *service = namer->services[trips->wait] ?: service_by_port(resource->number);
         TRY(add_wait(namer, describe_socket(&namer->title, resource, service), service, &trips->wait));
@@ -241,9 +242,9 @@ static int name_trips(struct namer *namer, struct profile_trips *trips)
     return 0;
 }
 
-int waits_name_spans(struct profile *profile, const struct resource_vec *resources)
+int waits_name_spans(struct profile *profile)
 {
-    struct namer namer = {profile, resources, .services = calloc(resources->count + 1, sizeof(char *))};
+    struct namer namer = {profile, .services = calloc(profile->resources.count + 1, sizeof(char *))};
     strbuf_add(&namer.title, "running");
     int error =
         namer.services ? add_wait(&namer, WAIT_FOR_NOTHING, NULL, &(uint32_t){0}) ?: find_services(&namer) : -ENOMEM;

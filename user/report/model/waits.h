@@ -6,10 +6,5 @@
 
 #include "report/model/profile.h"
 
-struct resource_vec {
-    VEC_OF(struct resource);
-};
-
-/* The `wait` of a span, and of round trips, comes as 1 + the index of its resource, or 0. Fills the profile's `waits`.
- * Returns 0 or -ENOMEM. */
-int waits_name_spans(struct profile *profile, const struct resource_vec *resources);
+/* Fills the profile's `waits`, and the `wait` of each span and of all round trips. Returns 0 or -ENOMEM. */
+int waits_name_spans(struct profile *profile);

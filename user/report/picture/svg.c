@@ -237,6 +237,11 @@ int write_svg(const struct profile *profile, const struct write_options *options
     name_profile(&svg.title, profile);
     describe_profile(&svg.subtitle, profile);
     strbuf_add(&svg.subtitle, ". " ERROR_MEANING);
+    if (!tree.nodes[0].total)
+        strbuf_printf(&svg.notes, "Nothing to show: no %s was seen.%s\n", svg.metric->title,
+                      options->view.metric == METRIC_CPU && profile_total(profile, METRIC_WALL)
+                          ? " To see where its threads waited, give --metric wall."
+                          : "");
     int error = finish(&svg, describe_caveats(&svg.notes, profile));
     tree_release(&tree);
     return error;
@@ -245,9 +250,9 @@ int write_svg(const struct profile *profile, const struct write_options *options
 int write_diff_svg(const struct diff *diff, FILE *out)
 {
     struct svg svg = {.out = out, .diff = diff, .metric = &metrics[diff->metric]};
-    strbuf_printf(&svg.title, "%s: what grew and what shrank", svg.metric->title);
+    strbuf_printf(&svg.title, "%s%s: what grew and what shrank", svg.metric->title, diff_per(diff));
     describe_diff(&svg.subtitle, diff);
-    strbuf_add(&svg.subtitle, ". A frame is as wide as before and after together. " ERROR_MEANING);
+    strbuf_add(&svg.notes, "A frame is as wide as before and after together. " ERROR_MEANING "\n");
     vec_each(caveat, &diff->caveats) {
         strbuf_add_printable(&svg.notes, *caveat);
         strbuf_add_char(&svg.notes, '\n');

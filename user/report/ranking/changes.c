@@ -2,14 +2,15 @@
 
 #include <math.h>
 
-#define MIN_CHANGE 0.001 /* of the larger total */
-#define ALIKE 0.1        /* changes within this share of each other */
+#define MIN_CHANGE 0.001  /* of the larger total */
+#define LEAST_JUDGED 0.05 /* of the total */
+#define ALIKE 0.1         /* changes within this share of each other */
 
 /* Of frames that changed alike, the one in which the change itself lies comes first. */
 static int compare_changes(const void *left, const void *right)
 {
     const struct change *a = left, *b = right;
-    return COMPARE(llabs(b->amount), llabs(a->amount)) ?: COMPARE(llabs(b->self_change), llabs(a->self_change)) ?: COMPARE(b->frame, a->frame);
+    return COMPARE(a->is_noise, b->is_noise) ?: COMPARE(llabs(b->amount), llabs(a->amount)) ?: COMPARE(llabs(b->self_change), llabs(a->self_change)) ?: COMPARE(b->frame, a->frame);
 }
 
 static int64_t growth(const struct diff_weights *weights)
@@ -55,20 +56,36 @@ static int find_wrappers(const struct diff *diff, bool *is_wrapper)
     return error;
 }
 
+struct change change_of(const struct diff *diff, const struct view_frame *frame, bool is_total)
+{
+    const struct diff_weights *weights = frame ? &diff->by_frame[frame - diff->frames.items] : &diff->nodes[0].weights;
+    int64_t self_change = weights->self[DIFF_AFTER] - weights->self[DIFF_BEFORE];
+    return (struct change){
+        frame,       is_total ? weights->total : weights->self, is_total ? growth(weights) : self_change,
+        self_change, diff_error(diff, weights, is_total),       diff_is_noise(diff, weights, is_total)};
+}
+
+int changes_list(struct change_vec *changes, const struct diff *diff)
+{
+    vec_each(frame, &diff->frames)
+        TRY(vec_push(changes, change_of(diff, frame, true)));
+    vec_sort(changes, compare_changes);
+    return 0;
+}
+
+bool change_exceeds(const struct change *change, const struct diff *diff, double percent)
+{
+    return !change->is_noise && (double)change->amount > (double)change->weights[DIFF_BEFORE] * percent / 100 &&
+           share_of(change->weights[DIFF_AFTER], diff->nodes[0].weights.total[DIFF_AFTER]) >= LEAST_JUDGED;
+}
+
 int changes_rank(struct change_vec *changes, const struct diff *diff, bool is_total, int sign)
 {
     const int64_t *whole = diff->nodes[0].weights.total;
     bool *is_wrapper = calloc(diff->frames.count + 1, sizeof(bool));
     int error = !is_wrapper ? -ENOMEM : is_total ? find_wrappers(diff, is_wrapper) : 0;
     for (size_t frame = 0; frame < diff->frames.count && error == 0; frame++) {
-        const struct diff_weights *weights = &diff->by_frame[frame];
-        int64_t self_change = weights->self[DIFF_AFTER] - weights->self[DIFF_BEFORE];
-        struct change change = {&diff->frames.items[frame],
-                                is_total ? weights->total : weights->self,
-                                is_total ? growth(weights) : self_change,
-                                self_change,
-                                diff_error(diff, weights, is_total),
-                                diff_is_noise(diff, weights, is_total)};
+        struct change change = change_of(diff, &diff->frames.items[frame], is_total);
         if (!is_wrapper[frame] &&
             share_of(sign * change.amount, MAX(whole[DIFF_BEFORE], whole[DIFF_AFTER])) >= MIN_CHANGE)
             error = vec_push(changes, change);

@@ -26,7 +26,7 @@ static int add_peer(struct time_split *split, struct peer_sum more)
 
 static int add_request(struct time_split *split, const struct profile *profile, const struct profile_request *request)
 {
-    split->total += request->duration;
+    split->total += request->total;
     split->is_counted = true;
     split->has_trips |= request->peer_count > 0;
     split->parts[PART_QUEUE] += request->queued;
@@ -132,7 +132,7 @@ static int compare_requests(const void *left, const void *right, void *context)
 {
     const struct profile_request *requests = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return COMPARE(requests[b].duration, requests[a].duration) ?: COMPARE(a, b);
+    return COMPARE(requests[b].duration, requests[a].duration) ?: COMPARE(requests[a].is_sum, requests[b].is_sum) ?: COMPARE(a, b);
 }
 
 static void sort_requests(struct id_vec *indices, const struct profile *profile)
@@ -153,7 +153,8 @@ static int gather(struct endpoints *endpoints, struct map *places, const struct 
         TRY(place(endpoints, places, request->endpoint, request->is_job, &endpoint));
         TRY(vec_push(&endpoint->requests, request - profile->requests.items));
         TRY(add_request(&endpoint->time, profile, request));
-        endpoint->count = figure_add(endpoint->count, has_missed ? FIGURE_UNKNOWN : 1);
+        endpoint->count = figure_add(endpoint->count, has_missed ? FIGURE_UNKNOWN : request->count);
+        endpoint->seen += request->count;
     }
 
     /* No endpoint is added after the first round, so the second may point to them. */
@@ -209,8 +210,13 @@ void endpoints_release(struct endpoints *endpoints)
 
 int64_t endpoint_percentile(const struct endpoint *endpoint, const struct profile *profile, double share)
 {
-    size_t count = endpoint->requests.count, within = (size_t)MAX(ceil(share * (double)count - 1e-9), 1);
-    return count ? profile->requests.items[endpoint->requests.items[count - within]].duration : FIGURE_UNKNOWN;
+    size_t within = (size_t)MAX(ceil(share * (double)endpoint->seen - 1e-9), 1), slower = 0;
+    vec_each(index, &endpoint->requests) {
+        slower += profile->requests.items[*index].count;
+        if (slower + within > endpoint->seen)
+            return profile->requests.items[*index].duration;
+    }
+    return FIGURE_UNKNOWN;
 }
 
 const char *endpoint_why_uncounted(const struct endpoint *endpoint)
@@ -239,11 +245,27 @@ int endpoint_weights(struct stack_weights *weights, const struct endpoint *endpo
     return error;
 }
 
+size_t requests_count_named(const struct id_vec *rows, const struct profile *profile, size_t most)
+{
+    size_t count = 0;
+    while (count < MIN(rows->count, most) && !profile->requests.items[rows->items[count]].is_sum)
+        count++;
+    return count;
+}
+
+int64_t requests_count(const struct profile *profile)
+{
+    int64_t count = 0;
+    vec_each(request, &profile->requests)
+        count += request->count;
+    return count;
+}
+
 int requests_list_slowest(struct id_vec *slowest, const struct profile *profile, size_t count)
 {
     for (uint32_t index = 0; index < profile->requests.count; index++)
         TRY(vec_push(slowest, index));
     sort_requests(slowest, profile);
-    slowest->count = MIN(slowest->count, count);
+    slowest->count = requests_count_named(slowest, profile, count);
     return 0;
 }

@@ -33,8 +33,9 @@ struct time_split {
 struct endpoint {
     const char *name;
     bool is_job;
-    int64_t count;          /* FIGURE_UNKNOWN if some were missed, or only samples tell of it */
-    struct id_vec requests; /* the indices of those that were seen, the slowest first */
+    int64_t count; /* FIGURE_UNKNOWN if some were missed, or only samples tell of it */
+    size_t seen;
+    struct id_vec requests; /* the indices of their rows, the slowest first */
     struct time_split time;
 };
 
@@ -60,6 +61,12 @@ int endpoint_split(struct time_split *split, const struct endpoint *endpoint, co
 /* The wall time of its `count` slowest requests: all of it, or what waited for one thing. */
 int endpoint_weights(struct stack_weights *weights, const struct endpoint *endpoint, const struct profile *profile,
                      size_t count, uint32_t wait);
+
+/* How many of the first `most` of some rows, the slowest first, can be named: a sum hides which come next. */
+size_t requests_count_named(const struct id_vec *rows, const struct profile *profile, size_t most);
+
+/* Of requests and jobs that were seen. */
+int64_t requests_count(const struct profile *profile);
 
 /* The indices of the slowest requests of all, the slowest first. */
 int requests_list_slowest(struct id_vec *slowest, const struct profile *profile, size_t count);

@@ -2,8 +2,10 @@
 #include "report/text/text.h"
 
 #include "base/clock.h"
+#include "report/format/titles.h"
 #include "report/ranking/groups.h"
 #include "report/text/heap.h"
+#include "report/text/text_minutes.h"
 #include "report/text/text_requests.h"
 
 #define MAX_LISTED 10
@@ -47,6 +49,8 @@ static void print_title(struct report *report)
         page_printf(page, "; %s of thread time lost", units_time((int64_t)profile->losses[LOSS_WALL_NS]).text);
     page_printf(page, "%s", profile->is_filtered ? " (filtered)" : "");
     page_paragraph(page, STYLE_BOLD, "");
+    describe_range(&page->line, profile);
+    page_paragraph(page, STYLE_DIM, "");
 }
 
 static void print_group_header(struct report *report, const char *title)
@@ -105,7 +109,8 @@ static void print_rest(struct report *report, const struct group_vec *groups, si
 
 static void print_groups(struct report *report)
 {
-    static const char *const titles[] = {NULL, "Process", "Thread", "Cgroup", "Wait", "Label"};
+    static const char *const titles[] = {NULL,  "Process",           "Thread", "Cgroup", "Wait",
+                                         "Gem", "File being loaded", "Label"};
     struct group_vec groups = {0};
     struct view view;
     if (page_check(&report->page, view_init(&view, report->profile, report->view)) &&
@@ -238,6 +243,7 @@ int write_text(const struct profile *profile, const struct write_options *option
     if (page_check(page, summary_build(&report.summary, profile)) &&
         page_check(page, groups_by_activity(&report.processes, profile, &report.summary, options->view.metric))) {
         print_title(&report);
+        text_print_minutes(page, profile);
         text_print_endpoints(page, profile, NULL, MAX_LISTED);
         if (options->view.by != BY_NOTHING)
             print_groups(&report);

@@ -1,6 +1,11 @@
 #include "report/text/text_requests.h"
 
+#include "base/clock.h"
+#include "base/text/calendar.h"
+#include "report/format/titles.h"
 #include "report/requests/split_text.h"
+
+#define LONG_PROFILE (120 * NS_PER_S) /* has its times by the clock */
 
 static void add_time(struct page *page, int64_t time)
 {
@@ -33,7 +38,7 @@ static void print_endpoints(struct page *page, const struct profile *profile, co
         for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
             add_time(page, endpoint_percentile(endpoint, profile, shares[i]));
         add_time(page, endpoint->time.total);
-        add_row(page, profile, endpoint->name, &endpoint->time, endpoint->requests.count);
+        add_row(page, profile, endpoint->name, &endpoint->time, endpoint->seen);
     }
     page_table(page);
     if (endpoints->count > most) {
@@ -53,16 +58,20 @@ void text_print_endpoints(struct page *page, const struct profile *profile, cons
 static void print_slowest(struct page *page, const struct profile *profile, size_t count)
 {
     struct endpoint all = {0};
+    bool is_long = profile->grain || profile->end > LONG_PROFILE;
     page_check(page, requests_list_slowest(&all.requests, profile, count));
     page_line(page, STYLE_PLAIN);
-    page_printf(page, " %7s %8s %8s", "id", "ended", "took");
+    page_printf(page, " %7s %*s %8s", "id", is_long ? 14 : 8, "ended", "took");
     page_title_row(page, STYLE_BOLD, "Endpoint", "");
     for (size_t i = 0; i < all.requests.count; i++) {
         const struct profile_request *request = &profile->requests.items[all.requests.items[i]];
         struct time_split split;
         page_check(page, endpoint_split(&split, &all, profile, i, i + 1));
         page_printf(page, " %7u", request->id);
-        add_time(page, request->end);
+        if (is_long)
+            page_printf(page, " %s", calendar_text(profile->unix_start + request->end, "%m-%d %T").text);
+        else
+            add_time(page, request->end);
         add_time(page, request->duration);
         add_row(page, profile, request->endpoint, &split, 1);
         vec_release(&split.peers);
@@ -77,7 +86,7 @@ int write_requests_text(const struct profile *profile, const struct write_option
 {
     struct page page = page_open(options, out);
     struct caveat_list caveats;
-    int64_t count = (int64_t)profile->requests.count;
+    int64_t count = requests_count(profile);
     bool has_jobs = false;
     vec_each(request, &profile->requests)
         has_jobs |= request->is_job;
@@ -86,6 +95,8 @@ int write_requests_text(const struct profile *profile, const struct write_option
                 plural(count, "was", "were"), units_time(profile->duration).text,
                 profile->is_filtered ? " (filtered)" : "");
     page_line(&page, STYLE_BOLD);
+    describe_range(&page.line, profile);
+    page_paragraph(&page, STYLE_DIM, "");
     if (options->slowest && count)
         print_slowest(&page, profile, options->slowest);
     else

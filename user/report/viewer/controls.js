@@ -2,6 +2,7 @@
 import { describeChange, describeEstimate, describePart } from "./model/chance.js";
 import { errorMargin, judgeChange, roughWeight } from "./model/chance.js";
 import { byId, element, fill, typedById } from "./dom.js";
+import { focusOf } from "./model/focus.js";
 import { ESTIMATED } from "./model/units.js";
 
 /**
@@ -10,6 +11,8 @@ import { ESTIMATED } from "./model/units.js";
  * @typedef {import("./model/state.js").State} State
  */
 
+/** A menu keeps the focus after a choice. It gets these, and the page gets the others. */
+const MENU_KEYS = /^(Arrow.*|Page.*|Home|End|Enter| )$/;
 const SWITCHES = /** @type {const} */ (["lines", "fold", "chains", "idle"]);
 const MENUS = /** @type {const} */ (["frames", "by", "label", "process", "thread"]);
 
@@ -31,7 +34,15 @@ function fillMenu(id, choices) {
 export function setUpControls(recording, change) {
   const pairs = recording.labelSets.flat();
   const labels = [...new Set(pairs.map((pair) => pair.join("=")))].sort();
-  const groups = ["process", "thread", "cgroup", "wait", ...new Set(pairs.map(([key]) => `label:${key}`))];
+  const groups = [
+    "process",
+    "thread",
+    "cgroup",
+    "wait",
+    "gem",
+    "file",
+    ...new Set(pairs.map(([key]) => `label:${key}`)),
+  ];
   /** @type {(value: string) => [string, string]} */
   const named = (value) => [value, value];
   fillMenu("label", [["", "All"], ...labels.map(named)]);
@@ -52,7 +63,8 @@ export function setUpControls(recording, change) {
   for (const id of MENUS) byId(id).onchange = () => change(changes[id](typedById(id, HTMLSelectElement).value));
   for (const id of SWITCHES) byId(id).onchange = () => change({ [id]: typedById(id, HTMLInputElement).checked });
   for (const button of byId("views").querySelectorAll("button")) button.onclick = () => change({ view: button.value });
-  byId("search").oninput = () => change({ search: typedById("search", HTMLInputElement).value }, { replace: true });
+  byId("search").oninput = () => change({ search: typedById("search", HTMLInputElement).value });
+  byId("focus-clear").onclick = () => change({ focus: "", group: "" });
   byId("wait-close").onclick = () => change({ wait: "" });
   byId("help-button").onclick = () => typedById("help", HTMLDialogElement).showModal();
 }
@@ -102,6 +114,7 @@ function showMetrics({ recording, state, wait }, totals, change) {
 export function showControls(scene, totals, change) {
   const { recording, state, tree, matches, metric } = scene;
   showMetrics(scene, totals, change);
+  showFocus(scene);
 
   /** @type {[number, string][]} */
   const threads = recording.threads.map(({ name }, id) => [id, name]);
@@ -123,6 +136,17 @@ export function showControls(scene, totals, change) {
     ? describeChange(judgeChange(recording, total, before, variance), metric)
     : describePart(total, tree.total[0], tree.chance.errorOf(variance), metric);
   byId("matched").textContent = matches ? matched : "";
+}
+
+/** @param {Scene} scene */
+function showFocus({ recording, state, wait, lost }) {
+  const names = wait ? [] : focusOf(recording, state).names;
+  byId("focus").hidden = names.length === 0 && lost.length === 0;
+  byId("focus-clear").hidden = names.length === 0;
+  fill(byId("focus-text"), [
+    ...lost.map((what) => element("span", {}, `The link's ${what} is not in this page. `)),
+    ...names.map((name, i) => element("span", {}, i ? " and " : "Only the part of ", element("strong", {}, name))),
+  ]);
 }
 
 /**
@@ -147,9 +171,9 @@ function changeForKey(key, { state, recording }) {
     l: { lines: !state.lines },
     g: { fold: !state.fold },
     c: { chains: !state.chains },
-    Escape: undone ? { [undone]: "" } : { from: 0, to: 0 },
+    Escape: undone ? { [undone]: "" } : state.focus || state.group ? { focus: "", group: "" } : { from: 0, to: 0 },
   };
-  return changes[key];
+  return recording.isDiff && ["4", "m", "l"].includes(key) ? undefined : changes[key];
 }
 
 /**
@@ -161,7 +185,8 @@ function changeForKey(key, { state, recording }) {
 export function handleKey(event, scene, change, parts) {
   const { key, target } = event;
   const help = typedById("help", HTMLDialogElement);
-  if (event.ctrlKey || event.metaKey || event.altKey || help.open || target instanceof HTMLSelectElement) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
+  if (target instanceof HTMLSelectElement && MENU_KEYS.test(key)) return;
   if (target === byId("search")) {
     if (key !== "Enter" && key !== "Escape") return;
     byId("search").blur();

@@ -2,7 +2,7 @@
 import { beginDrawing, byId, hideTooltip, readPalette, showTooltip, typedById } from "./dom.js";
 import { layOutFlame } from "./flame_layout.js";
 import { ROW_HEIGHT, describeBox, describeWeight, paintBox, paintRest } from "./flame_paint.js";
-import { frameKey } from "./model/frames.js";
+import { frameKey, methodKey } from "./model/frames.js";
 
 /**
  * @typedef {import("./model/branches.js").Branch} Branch
@@ -24,6 +24,22 @@ function findZoom(root, keys) {
   return zoom;
 }
 
+/**
+ * Gives a test of whether a branch is a link of a chain that was opened. Callers must be asked about first.
+ * @param {string} open
+ */
+function openedLinks(open) {
+  const lengths = new Map(open.split(".").map((chain) => [chain.split("-")[0], Number(chain.split("-")[1])]));
+  /** @type {Map<Branch | null, number>} */
+  const left = new Map();
+  return (/** @type {Branch} */ branch) => {
+    const inherited = branch.parent?.children[0] === branch ? (left.get(branch.parent) ?? 0) - 1 : 0;
+    const count = Math.max(lengths.get(branch.key) || 0, inherited);
+    if (count > 0) left.set(branch, count);
+    return count > 0;
+  };
+}
+
 export class FlameGraph {
   /** @param {import("./model/state.js").Change} change */
   constructor(change) {
@@ -36,8 +52,6 @@ export class FlameGraph {
     this.rows = [];
     /** @type {Box | undefined} where the keyboard is */
     this.cursor = undefined;
-    /** @type {WeakSet<Branch>} the links of the chains that were opened */
-    this.opened = new WeakSet();
 
     this.scroller.addEventListener("scroll", () => this.paint());
     this.canvas.addEventListener("mousemove", (event) => this.hover(event));
@@ -68,12 +82,13 @@ export class FlameGraph {
     this.cursor = undefined;
     if (!this.shown) return;
     const { scene, root, zoom } = this.shown;
+    const isOpened = openedLinks(scene.state.open);
     const mayChain = (/** @type {Branch} */ branch) =>
+      !isOpened(branch) &&
       scene.state.chains &&
       !["application", "gc", "other"].includes(root.tree.frames[branch.frame].category) &&
-      !(branch.isInverted && branch.parent === root) &&
-      !scene.matches?.[branch.frame] &&
-      !this.opened.has(branch);
+      !branch.parent?.hasLeaves &&
+      !scene.matches?.[branch.frame];
     this.rows = layOutFlame(root, zoom, this.canvas.clientWidth, mayChain);
     byId("flame-height").style.height = `${(this.rows.length + 1) * ROW_HEIGHT}px`;
     this.moveTo(this.rows.flat().find((box) => cursor && box.chain.includes(cursor)) ?? this.rows[0][0]);
@@ -127,9 +142,10 @@ export class FlameGraph {
   activate(box) {
     if (!box) return;
     if (box.chain.length > 1) {
-      box.chain.forEach((link) => this.opened.add(link));
-      hideTooltip();
-      this.layOut(box.branch);
+      this.cursor = box;
+      this.change({
+        open: [this.shown?.scene.state.open, `${box.branch.key}-${box.chain.length}`].filter(Boolean).join("."),
+      });
     } else {
       this.change({
         zoom: box.branch
@@ -143,7 +159,7 @@ export class FlameGraph {
   /** @param {Box | undefined} box */
   openInGraph(box) {
     if (!box?.branch.frame || this.shown?.scene.recording.isDiff) return false;
-    this.change({ view: "graph", method: frameKey(box.branch.tree.frames[box.branch.frame]), zoom: "" });
+    this.change({ view: "graph", method: methodKey(box.branch.tree.frames[box.branch.frame]), zoom: "" });
     return true;
   }
 

@@ -1,7 +1,7 @@
 // The call graph: one method between its callers and its callees, joined by lines as thick as their weight.
 import { ERROR_MEANING, describePart } from "./model/chance.js";
 import { byId, element, fill, swatch } from "./dom.js";
-import { frameKey, placeOf } from "./model/frames.js";
+import { methodKey, placeOf } from "./model/frames.js";
 import { neighbours } from "./model/methods.js";
 
 /**
@@ -55,7 +55,7 @@ export function showGraph({ tree, metric }, row, change) {
       const frame = tree.frames[neighbour.frame];
       return element(
         "button",
-        { title: `${frame.label}\n${placeOf(frame)}`, onclick: () => change({ method: frameKey(frame), zoom: "" }) },
+        { title: `${frame.label}\n${placeOf(frame)}`, onclick: () => change({ method: methodKey(frame), zoom: "" }) },
         swatch(frame.category),
         element("span", { className: "name" }, frame.label),
         element("span", { className: "figure muted" }, figure(neighbour)),

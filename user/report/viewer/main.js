@@ -2,16 +2,19 @@
 // shows the scene. A part changes nothing but the state.
 import { calleeBranches, invertedBranches } from "./model/branches.js";
 import { handleKey, setUpControls, showControls } from "./controls.js";
-import { byId, hideTooltip } from "./dom.js";
+import { byId, element, hideTooltip } from "./dom.js";
 import { showEndpoints } from "./endpoints.js";
 import { FlameGraph } from "./flame.js";
-import { frameKey, matchFrames } from "./model/frames.js";
+import { focusOn } from "./model/focus.js";
+import { matchFrames, methodKey } from "./model/frames.js";
 import { showGraph } from "./graph.js";
 import { showHeaps } from "./heap.js";
-import { firstStop, methodRows } from "./model/methods.js";
+import { HistoryChart } from "./history.js";
+import { readLink, writeLink } from "./model/link.js";
+import { findMethod, firstStop, methodRows } from "./model/methods.js";
 import { readRecording } from "./model/recording.js";
 import { selectItems, totalOf } from "./model/select.js";
-import { parseState, stateFragment, validState } from "./model/state.js";
+import { parseState, validState } from "./model/state.js";
 import { showSummary, showWait } from "./summary.js";
 import { showTable } from "./table.js";
 import { Timeline } from "./timeline.js";
@@ -24,6 +27,7 @@ import { holdersOf, listWaits, waitKey } from "./model/waits.js";
  * @typedef {object} Scene
  * @property {import("./model/recording.js").Recording} recording
  * @property {State} state
+ * @property {string[]} lost what the link names and the page lacks
  * @property {{title: string, unit: string}} metric of the tree
  * @property {Tree} tree
  * @property {boolean[] | null} matches by frame, while there is a search
@@ -32,7 +36,7 @@ import { holdersOf, listWaits, waitKey } from "./model/waits.js";
  * @property {import("./model/select.js").Item[]} holders of the lock during it
  */
 
-/** After a change to one of these, the path of a zoom means nothing. */
+/** After a change to one of these, the path of a zoom means nothing, so it becomes the focus. */
 const RESHAPING = ["view", "frames", "by", "lines", "fold", "wait"];
 
 class Viewer {
@@ -40,19 +44,20 @@ class Viewer {
   constructor(recording) {
     this.recording = recording;
     this.initial = validState(parseState(Object.entries(recording.initial)), recording);
-    this.waits = listWaits(recording);
+    this.waits = recording.isSummed ? [] : listWaits(recording);
     /** @type {Map<string, {inputs: unknown[], value: unknown}>} */
     this.memos = new Map();
     /** @type {import("./model/state.js").Change} */
-    this.change = (changes, options) => this.navigate(changes, options?.replace ?? false);
+    this.change = (changes) => this.navigate(changes);
     this.scene = this.buildScene();
     this.flame = new FlameGraph(this.change);
-    this.timeline = recording.isDiff ? null : new Timeline(this.scene, this.change);
+    this.timeline = recording.isDiff || recording.isSummed ? null : new Timeline(this.scene, this.change);
   }
 
   start() {
     showSummary(this.recording);
     showHeaps(this.recording);
+    if (this.recording.trend.start.length > 0) new HistoryChart(this.recording, () => this.scene.state.metric).start();
     showEndpoints(this.recording, this.change);
     setUpControls(this.recording, this.change);
     const parts = this.timeline ? [this.timeline, this.flame] : [this.flame];
@@ -77,24 +82,41 @@ class Viewer {
   }
 
   /**
+   * What keeps the user's place through a change.
    * @param {Partial<State>} changes
-   * @param {boolean} replace
+   * @returns {Partial<State>}
    */
-  navigate(changes, replace) {
-    const { state } = this.scene;
-    const reshapes = Object.entries(changes).some(
-      ([key, value]) => RESHAPING.includes(key) && value !== state[/** @type {keyof State} */ (key)],
+  carryOver(changes) {
+    const { state, wait } = this.scene;
+    const { zoom, root } = this.flame.shown ?? {};
+    const changed = Object.entries(changes).filter(([key, value]) => value !== state[/** @type {keyof State} */ (key)]);
+    if (!changed.some(([key]) => RESHAPING.includes(key))) return {};
+    const focuses = zoom?.parent && !wait && !changes.wait;
+    const method = root?.frame ? { method: methodKey(root.tree.frames[root.frame]) } : {};
+    return { zoom: "", open: "", ...method, ...(focuses ? focusOn(state, zoom) : {}) };
+  }
+
+  /**
+   * A search is one step of the browser's history, however many keys it took.
+   * @param {Partial<State>} changes
+   */
+  navigate(changes) {
+    const fragment = writeLink(
+      { ...this.scene.state, ...this.carryOver(changes), ...changes },
+      this.initial,
+      this.recording,
     );
-    const fragment = stateFragment({ ...state, ...(reshapes ? { zoom: "" } : {}), ...changes }, this.initial);
     if (fragment === (location.hash || "#")) return;
-    history[replace ? "replaceState" : "pushState"](null, "", fragment);
+    const step = changes.search ? "search" : null;
+    history[step && step === history.state ? "replaceState" : "pushState"](step, "", fragment);
     this.show();
   }
 
   /** @returns {Scene} */
   buildScene() {
     const { recording, waits } = this;
-    const state = validState(parseState(new URLSearchParams(location.hash.slice(1)), this.initial), recording);
+    const link = readLink(location.hash, this.initial, recording);
+    const state = validState(link.state, recording);
     const wait = this.remember("wait", [state.wait], () =>
       waits.find((one) => state.wait && waitKey(one) === state.wait),
     );
@@ -109,7 +131,7 @@ class Viewer {
     const chosen = recording.metrics.find(({ name }) => name === state.metric);
     const title = wait?.holder === undefined ? "holder of the GVL" : "holder of the lock";
     const metric = wait || !chosen ? { title, unit: "nanoseconds" } : chosen;
-    return { recording, state, metric, tree, matches, waits, wait, holders };
+    return { recording, state, lost: link.lost, metric, tree, matches, waits, wait, holders };
   }
 
   show() {
@@ -126,6 +148,17 @@ class Viewer {
   }
 
   /** @param {Scene} scene */
+  showEmpty({ recording, state, metric, wait }) {
+    const hasWall = !wait && totalOf(recording, { ...state, metric: "wall" }).weight > 0;
+    const toWall = element(
+      "button",
+      { onclick: () => this.change({ metric: "wall" }) },
+      "Show wall time, with its waits",
+    );
+    byId("empty").replaceChildren(`Nothing to show: no ${metric.title} was seen here. `, hasWall ? toWall : "");
+  }
+
+  /** @param {Scene} scene */
   showView(scene) {
     const { tree, state } = scene;
     const view = tree.total[0] > 0 ? state.view : "empty";
@@ -135,11 +168,11 @@ class Viewer {
 
     let root = null;
     if (view === "empty") {
-      byId("empty").textContent = `Nothing to show: no ${scene.metric.title} was seen here.`;
+      this.showEmpty(scene);
     } else if (view === "methods") {
       showTable(scene, rows(), this.change);
     } else if (view === "graph") {
-      const row = rows().find(({ frame }) => frameKey(tree.frames[frame]) === state.method) ?? firstStop(tree, rows());
+      const row = findMethod(tree, rows(), state.method) ?? firstStop(tree, rows());
       showGraph(scene, row, this.change);
       root = this.remember("root", [tree, row], () => calleeBranches(tree, row.frame));
     } else {
@@ -152,15 +185,17 @@ class Viewer {
 }
 
 /** @param {State} state */
-function filtersOf({ process, thread, label, from, to }) {
-  return [process, thread, label, from, to];
+function filtersOf({ process, thread, label, from, to, focus, group }) {
+  return [process, thread, label, from, to, focus, group];
 }
 
+let advice = "The file may be cut short, or the browser too old.";
 try {
-  new Viewer(await readRecording(byId("recording").textContent ?? "")).start();
+  const recording = await readRecording(byId("recording").textContent ?? "");
+  advice = "Try the link without the part from its #.";
+  new Viewer(recording).start();
   document.body.dataset.ready = "";
 } catch (error) {
-  byId("subtitle").textContent =
-    `Cannot show this profile: ${error}. The file may be cut short, or the browser too old.`;
+  byId("subtitle").textContent = `Cannot show this profile. ${advice} (${error})`;
   throw error;
 }

@@ -13,12 +13,12 @@ import { describeWait } from "./model/waits.js";
 const CATEGORY_TITLES = { jit: "JIT (underline)", gc: "GC", core: "core and stdlib", same: "same, or within chance" };
 
 /**
- * One line, about the first process that it concerns. It opens to the remedy and the other processes.
+ * One line, about the process that it concerns most. It opens to the remedy and the other processes.
  * @param {Recording} recording
  * @param {string} topic
  */
 function adviceOn(recording, topic) {
-  const all = recording.advice.filter((advice) => advice.topic === topic);
+  const all = recording.advice.filter((advice) => advice.topic === topic).sort((a, b) => b.weight - a.weight);
   const [first, ...others] = all.map(({ process, finding, remedy }) => {
     const [headline] = finding.match(/^.*?[.:,](?= )/) ?? [""];
     const where = recording.processes.length > 1 ? `Process ${recording.processes[process].pid}. ` : "";
@@ -33,6 +33,7 @@ function adviceOn(recording, topic) {
 export function showSummary(recording) {
   document.title = `${recording.title} · pf2-bpf`;
   document.body.classList.toggle("diff", recording.isDiff);
+  document.body.classList.toggle("summed", Boolean(recording.isSummed));
   byId("title").textContent = byId("title").title = recording.title;
   byId("subtitle").textContent = byId("subtitle").title = recording.subtitle;
 
@@ -96,6 +97,7 @@ function heaviestFirst(items, keyOf) {
 /** @param {Scene} scene */
 export function showWait({ recording, wait, holders }) {
   byId("wait").hidden = !wait;
+  document.body.classList.toggle("waiting", Boolean(wait));
   if (!wait) return;
   const duration = wait.end - wait.start;
   const place = methodAt(recording, wait.stack);

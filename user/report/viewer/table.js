@@ -2,7 +2,7 @@
 import { ERROR_MEANING, describeEstimate, errorMargin, errorPoints, judgeChange } from "./model/chance.js";
 import { roughChange, roughShare, roughWeight } from "./model/chance.js";
 import { byId, element, fill, swatch } from "./dom.js";
-import { frameKey, placeOf } from "./model/frames.js";
+import { methodKey, placeOf } from "./model/frames.js";
 import { ESTIMATED, formatCount } from "./model/units.js";
 
 /**
@@ -13,6 +13,7 @@ import { ESTIMATED, formatCount } from "./model/units.js";
  * @property {string} name
  * @property {string} title
  * @property {(row: MethodRow) => number | string} value figures sort falling at first, and text rising
+ * @property {(row: MethodRow) => boolean} [goesLast]
  * @property {(row: MethodRow) => HTMLTableCellElement} cell
  */
 
@@ -58,12 +59,13 @@ function changeColumns({ metric, recording }) {
       name: `${sum}-${part}`,
       title,
       value: (row) => judge(row)[part],
+      goesLast: (row) => part === "change" && (judge(row).isNoise || !judge(row).change),
       cell(row) {
         const { error, isNoise, [part]: weight } = judge(row);
         if (part !== "change") return element("td", { className: "figure" }, roughWeight(weight, error, metric));
         const look = isNoise ? { className: "figure muted", title: "This may be chance" } : { className: "figure" };
         const margin = element("small", { className: "error" }, errorMargin(error, metric));
-        return element("td", look, roughChange(weight, error, metric), " ", margin);
+        return element("td", look, roughChange(weight, error, metric), isNoise ? "~ " : " ", margin);
       },
     };
   };
@@ -83,8 +85,10 @@ function changeColumns({ metric, recording }) {
 function textColumns({ tree, recording }, change) {
   const nameCell = (/** @type {MethodRow} */ row) => {
     const frame = tree.frames[row.frame];
-    const onclick = () => change({ view: "graph", method: frameKey(frame), zoom: "" });
-    const name = recording.isDiff ? frame.label : element("button", { onclick }, frame.label);
+    const onclick = () => change({ view: "graph", method: methodKey(frame), zoom: "" });
+    const name = recording.isDiff
+      ? element("span", { className: "name" }, frame.label)
+      : element("button", { className: "name", onclick }, frame.label);
     return element("td", { title: `${frame.label} (${frame.category})` }, swatch(frame.category), name);
   };
   const place = (/** @type {MethodRow} */ row) => placeOf(tree.frames[row.frame]);
@@ -110,8 +114,8 @@ export function showTable(scene, allRows, change) {
   const sign = figures.includes(sorted) === isReversed ? 1 : -1;
   const rows = allRows
     .filter((row) => scene.matches?.[row.frame] ?? true)
-    .map((row) => ({ row, value: sorted.value(row) }))
-    .sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)));
+    .map((row) => ({ row, value: sorted.value(row), place: Number(sorted.goesLast?.(row) ?? 0) }))
+    .sort((a, b) => a.place - b.place || sign * (Number(a.value > b.value) - Number(a.value < b.value)));
 
   const heads = columns.map((column) => {
     const onclick = () => change({ sort: column === sorted && !isReversed ? `-${column.name}` : column.name });

@@ -5,7 +5,7 @@ import { LANE_HEIGHT, STATE_LOOKS, buildLanes } from "./lanes.js";
 import { paintOverview, paintRange } from "./overview.js";
 import { shownRange } from "./model/state.js";
 import { formatCount, formatMoment, formatTime } from "./model/units.js";
-import { compareWaits, describeWait, waitKey } from "./model/waits.js";
+import { describeWait, rankWaits, waitKey } from "./model/waits.js";
 
 /** @typedef {{from: number, to: number}} Range */
 
@@ -28,6 +28,8 @@ export class Timeline {
     this.overview = typedById("overview", HTMLCanvasElement);
     /** @type {{canvas: HTMLCanvasElement, x: number, range: Range | null} | null} */
     this.drag = null;
+    /** The range among whose waits the keys step. Each step chooses another. */
+    this.searched = { from: 0, to: 0 };
 
     this.watchPointer(this.overview, () => this.whole);
     this.watchPointer(this.canvas, () => this.range);
@@ -235,15 +237,13 @@ export class Timeline {
   /** @param {number} step 1 for the next shorter wait, -1 for the next longer */
   stepThroughWaits(step) {
     const { waits, wait: current, state, recording } = this.scene;
-    const ranked = waits
-      .filter((wait) => wait.holder === undefined)
-      .filter(
-        ({ thread }) =>
-          [-1, thread].includes(state.thread) && [-1, recording.threads[thread].process].includes(state.process),
-      )
-      .sort(compareWaits);
+    if (!current) this.searched = { from: state.from, to: state.to };
+    const ranked = rankWaits(recording, { ...state, ...this.searched }, waits);
     const wait = ranked[current ? ranked.indexOf(current) + step : 0];
-    if (!wait) return;
+    if (!wait) {
+      byId("status").textContent = `There is no ${current ? "further " : ""}GVL wait in what is chosen.`;
+      return;
+    }
     const margin = 2 * (wait.end - wait.start);
     this.choose({ from: wait.start - margin, to: wait.end + margin }, { wait: waitKey(wait), zoom: "" });
   }

@@ -46,7 +46,7 @@ int deadlocks_find(struct deadlock_vec *deadlocks, const struct profile *profile
     *deadlocks = (struct deadlock_vec){.waits = calloc(profile->threads.count + 1, sizeof(void *))};
     struct waiter *waiters = calloc(profile->threads.count + 1, sizeof(*waiters));
     int error = waiters && deadlocks->waits ? 0 : -ENOMEM;
-    if (error == 0)
+    if (error == 0 && !profile->grain)
         find_waits(profile, deadlocks->waits, waiters);
     for (uint32_t from = 0; error == 0 && from < profile->threads.count; from++) {
         uint32_t thread = from;

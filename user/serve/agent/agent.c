@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "serve/agent/prometheus.h"
+#include "serve/agent/rolling.h"
 #include "serve/agent/routes.h"
 #include "serve/agent/tally.h"
 #include "store/sqlite/reader.h"
@@ -21,12 +22,14 @@
 
 struct window {
     struct store_writer *writer;
-    char *path; /* NULL if it is in memory */
+    char *path;     /* NULL if it is in memory */
+    int64_t opened; /* by the wall clock, and no later than its name says */
 };
 
 struct agent {
     struct agent_options options;
     struct archive *archive;
+    struct rolling rolling;
     struct pusher *pusher;
     struct history *history;
     struct http_server *server;
@@ -114,6 +117,15 @@ static enum health check_health(void *context)
     return HEALTH_NO_SINK;
 }
 
+static bool has_recordings(void *context)
+{
+    struct agent *agent = context;
+    pthread_mutex_lock(&agent->lock);
+    bool has = agent->is_saving && agent->archived.files;
+    pthread_mutex_unlock(&agent->lock);
+    return has;
+}
+
 static int open_sinks(struct agent *agent)
 {
     const struct agent_options *options = &agent->options;
@@ -126,7 +138,8 @@ static int open_sinks(struct agent *agent)
         return 0;
 
     TRY(history_new(ROUTES_SPAN, &agent->history));
-    agent->routes = (struct routes){options->token, agent->history, write_metrics, check_health, agent};
+    agent->routes = (struct routes){options->token, options->directory, agent->history, write_metrics,
+                                    check_health,   has_recordings,     agent};
     /* Without a token, only the check of Host keeps a web page from reading profiles through its visitor's browser. */
     struct http_server_options server = {options->listen, !options->token, routes_answer, &agent->routes};
     TRY(http_server_start(&server, &agent->server));
@@ -141,7 +154,10 @@ int agent_new(const struct agent_options *options, struct agent **out)
     struct agent *agent = malloc(sizeof(*agent));
     if (!agent)
         return -ENOMEM;
-    *agent = (struct agent){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *agent = (struct agent){
+        .options = *options,
+        .rolling = {{options->directory, options->owner, .group = options->group}, .age = options->keep.age},
+        .lock = PTHREAD_MUTEX_INITIALIZER};
 
     int result = open_sinks(agent);
     if (result < 0)
@@ -184,7 +200,7 @@ static bool open_on_disk(struct agent *agent, struct window *window)
 /* A full disk must not end the pushes and the metrics too. */
 static int open_window(struct agent *agent, struct window *window)
 {
-    *window = (struct window){0};
+    *window = (struct window){.opened = clock_read(CLOCK_REALTIME) / NS_PER_MS * NS_PER_MS};
     restore_directory(agent);
     if (agent->archive) {
         bool is_unsaved = !open_on_disk(agent, window);
@@ -230,10 +246,6 @@ static void pass_on(struct agent *agent, struct window *window, int64_t end)
     struct profile *profile = NULL;
     bool is_whole = !is_read || (reader && profile_load(&reader, 1, NULL, &profile) == 0);
 
-    if (reader && agent->history)
-        history_add(agent->history, reader, end);
-    else
-        store_reader_free(reader);
     if (is_whole && agent->pusher)
         is_whole = pusher_add(agent->pusher, profile) == 0;
     if (window->path && is_blank) /* a host without Ruby would fill the directory with recordings of nothing */
@@ -256,6 +268,10 @@ static void pass_on(struct agent *agent, struct window *window, int64_t end)
         agent->archived = archive_get_stats(agent->archive);
     pthread_mutex_unlock(&agent->lock);
 
+    if (reader && agent->history)
+        history_add(agent->history, reader, end);
+    else
+        store_reader_free(reader);
     profile_free(profile);
     free(window->path);
     *window = (struct window){0};
@@ -309,6 +325,8 @@ int agent_rotate(struct agent *agent, struct session *session)
     agent->window = next;
     schedule(agent, session, now);
     pass_on(agent, &ended, now);
+    if (next.path && rolling_advance(&agent->rolling, next.opened))
+        archive_refresh(agent->archive);
     if (!needs_restart(agent))
         return result;
     log_error("ending, so that systemd makes %s again and restarts the agent", agent->options.directory);
@@ -328,6 +346,7 @@ void agent_free(struct agent *agent)
         return;
     if (agent->history)
         history_end(agent->history);
+    rolling_stop(&agent->rolling);
     http_server_stop(agent->server);
     pusher_stop(agent->pusher, FLUSH_PATIENCE);
     store_close(agent->window.writer);

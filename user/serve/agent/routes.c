@@ -2,6 +2,7 @@
 
 #include "base/text/parse.h"
 #include "report/format/format.h"
+#include "serve/windows/pages.h"
 
 #define DEFAULT_SECONDS 30 /* as in Go */
 #define MAX_SECONDS 300
@@ -20,7 +21,7 @@ static bool read_query(const struct http_request *request, struct query *query, 
     if (metric < 0) {
         http_response_error(
             response, 400,
-            "metric must be cpu, wall, gvl-wait, gvl-blame, gc, alloc, lock-wait, lock-blame or fiber-wait.");
+            "metric must be cpu, wall, gvl-wait, gvl-blame, gc, alloc or another that pf2-bpf report knows.");
         return false;
     }
     if (pid && (parse_count(pid, &query->pid) < 0 || query->pid == 0)) {
@@ -78,7 +79,12 @@ static void answer_profile(const struct routes *routes, const struct http_reques
 static void answer_viewer(const struct routes *routes, const struct http_request *request,
                           struct http_response *response)
 {
-    answer_profile(routes, request, "html", 0, response);
+    struct query query = {0};
+    if (!routes->directory || history_await_fresh(routes->history) < 0 || !routes->has_recordings(routes->context))
+        answer_profile(routes, request, "html", 0, response);
+    else if (read_query(request, &query, response))
+        pages_answer((struct selection){&routes->directory, 1, .filter = query.filter}, format_by_name("html"),
+                     query.options, request, response);
 }
 
 static void answer_pprof(const struct routes *routes, const struct http_request *request,

@@ -14,11 +14,13 @@ enum health {
 };
 
 struct routes {
-    const char *token; /* NULL lets anyone in */
+    const char *token;     /* NULL lets anyone in */
+    const char *directory; /* of the recordings, or NULL */
     struct history *history;
-    /* Both are called from the server's threads. */
+    /* These are called from the server's threads. */
     void (*write_metrics)(void *context, struct strbuf *out);
     enum health (*check_health)(void *context);
+    bool (*has_recordings)(void *context); /* and the latest are among them */
     void *context;
 };
 

@@ -167,6 +167,14 @@ int history_load(struct history *history, int64_t from, int64_t to, const struct
     return result;
 }
 
+int history_await_fresh(struct history *history)
+{
+    pthread_mutex_lock(&history->lock);
+    int result = await_window(history, clock_now() - FRESH_ENOUGH);
+    pthread_mutex_unlock(&history->lock);
+    return result;
+}
+
 int history_load_kept(struct history *history, struct profile **out)
 {
     pthread_mutex_lock(&history->lock);

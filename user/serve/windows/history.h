@@ -36,5 +36,8 @@ void history_release(struct history *history, int ticket);
 int history_load(struct history *history, int64_t from, int64_t to, const struct profile_filter *filter,
                  struct profile **out);
 
+/* Only waits, as for HISTORY_LATEST. */
+int history_await_fresh(struct history *history);
+
 /* Loads the whole windows of that span as they are now, without waiting for a fresh one. */
 int history_load_kept(struct history *history, struct profile **out);

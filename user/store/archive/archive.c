@@ -1,8 +1,6 @@
 #include "store/archive/archive.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
 #include <string.h>
@@ -16,20 +14,13 @@
 #include "base/log.h"
 #include "base/system/outfile.h"
 #include "base/system/same_file.h"
+#include "base/text/search.h"
+#include "store/archive/catalog.h"
 
-#define DIGIT_PAIR "[0-9][0-9]"
-#define NAME_PATTERN                                                                                                   \
-    "pf2-" DIGIT_PAIR DIGIT_PAIR DIGIT_PAIR DIGIT_PAIR "T" DIGIT_PAIR DIGIT_PAIR DIGIT_PAIR "." DIGIT_PAIR "[0-9]Z."   \
-    "pf2"
-#define NAME_SIZE sizeof("pf2-20260131T235950.000Z.pf2")
+#define REMOVED (-1) /* as an entry's bytes */
 #define LEAST_ROOM (INT64_C(1) << 20)
 /* Others may add and remove files, but a look at each of ten thousand costs more than a window's sampling. */
 #define SCAN_PERIOD (3600 * NS_PER_S)
-
-struct entry {
-    char name[NAME_SIZE];
-    int64_t bytes, modified;
-};
 
 struct archive {
     const char *path;
@@ -38,48 +29,35 @@ struct archive {
     uid_t owner;
     gid_t group;
     struct retention keep;
-    VEC(struct entry) entries; /* oldest first */
-    int64_t bytes;
+    struct catalog entries;
+    int64_t bytes[CATALOG_LEVELS], last_bytes; /* of each level; of the last window */
     int64_t next_scan, last_named_ms;
 };
 
-static void add_entry(struct archive *archive, const char *name)
+static void count_bytes(struct archive *archive)
 {
-    struct stat status;
-
-    if (fnmatch(NAME_PATTERN, name, 0) != 0 || fstatat(archive->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISREG(status.st_mode))
-        return;
-
-    struct entry entry = {.bytes = status.st_size,
-                          .modified = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec};
-    memcpy(entry.name, name, NAME_SIZE);
-    if (vec_push(&archive->entries, entry) == 0)
-        archive->bytes += entry.bytes;
+    memset(archive->bytes, 0, sizeof(archive->bytes));
+    vec_each(entry, &archive->entries) {
+        archive->bytes[entry->level] += entry->bytes;
+        archive->last_bytes = entry->level ? archive->last_bytes : entry->bytes;
+    }
 }
 
-static int compare_entries(const void *one, const void *other)
+static int64_t all_bytes(const struct archive *archive)
 {
-    return strcmp(((const struct entry *)one)->name, ((const struct entry *)other)->name);
+    int64_t sum = 0;
+    for (int level = 0; level < CATALOG_LEVELS; level++)
+        sum += archive->bytes[level];
+    return sum;
 }
 
 static void scan(struct archive *archive)
 {
-    int fd = openat(archive->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
-
-    if (!listing) {
-        if (fd >= 0)
-            close(fd);
-        return;
-    }
-    archive->entries.count = 0;
-    archive->bytes = 0;
-    for (const struct dirent *file; (file = readdir(listing));)
-        add_entry(archive, file->d_name);
-    closedir(listing);
-    vec_sort(&archive->entries, compare_entries);
-    archive->next_scan = clock_now() + SCAN_PERIOD;
+    if (catalog_read(&archive->entries, archive->directory, true) == 0)
+        archive->next_scan = clock_now() + SCAN_PERIOD;
+    else
+        archive->entries.count = 0; /* by half a list, the wrong files would go */
+    count_bytes(archive);
 }
 
 /* Gives a descriptor of `path`, having made what was missing of it. */
@@ -113,7 +91,7 @@ static void let_go(struct archive *archive)
         close(archive->directory);
     archive->directory = -1;
     archive->entries.count = 0;
-    archive->bytes = 0;
+    count_bytes(archive);
 }
 
 static void complain(const char *path, int error)
@@ -187,50 +165,64 @@ int archive_restore(struct archive *archive)
 
 bool archive_has_room(const struct archive *archive)
 {
-    int64_t last = archive->entries.count > 0 ? vec_last(&archive->entries)->bytes : 0;
     struct statvfs disk;
 
     /* Some file systems give no size at all. */
     if (fstatvfs(archive->directory, &disk) != 0 || disk.f_blocks == 0)
         return true;
-    return (double)disk.f_bavail * (double)disk.f_frsize >= (double)(LEAST_ROOM + 2 * last);
+    return (double)disk.f_bavail * (double)disk.f_frsize >= (double)(LEAST_ROOM + 2 * archive->last_bytes);
 }
 
 char *archive_next_path(struct archive *archive)
 {
     int64_t milliseconds = clock_read(CLOCK_REALTIME) / NS_PER_MS;
-    char stamp[NAME_SIZE];
-    struct tm parts;
     char *path;
 
     milliseconds += milliseconds == archive->last_named_ms;
     archive->last_named_ms = milliseconds;
-    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r((time_t[]){milliseconds / 1000}, &parts));
-    return asprintf(&path, "%s/pf2-%s.%03dZ.pf2", archive->path, stamp, (int)(milliseconds % 1000)) < 0 ? NULL : path;
+    struct catalog_name name = catalog_name_of(&(struct catalog_entry){.first = milliseconds * NS_PER_MS});
+    return asprintf(&path, "%s/%s", archive->path, name.text) < 0 ? NULL : path;
 }
 
 void archive_keep(struct archive *archive, const char *path)
 {
     const char *name = strrchr(path, '/') + 1;
+    struct catalog_entry entry;
+    struct stat status;
+
+    if (!catalog_parse(name, &entry) || fstatat(archive->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+    entry.bytes = archive->last_bytes = status.st_size;
+    entry.modified = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
 
     /* A scan may have come upon it while it was being written. */
-    if (archive->entries.count > 0 && strcmp(vec_last(&archive->entries)->name, name) >= 0)
+    if (archive->entries.count > 0 && vec_last(&archive->entries)->first >= entry.first)
         scan(archive);
-    else
-        add_entry(archive, name);
+    else if (vec_push(&archive->entries, entry) == 0)
+        archive->bytes[0] += entry.bytes;
+}
+
+void archive_refresh(struct archive *archive)
+{
+    archive->next_scan = 0;
 }
 
 /* An agent that was killed leaves SQLite's log beside its last recording. */
 static void remove_recording(const struct archive *archive, const char *name)
 {
     static const char *const endings[] = {"-wal", "-shm", ""};
+    const char *base = after(name, CATALOG_ROLLUPS "/");
+    int folder =
+        openat(archive->directory, base ? CATALOG_ROLLUPS : ".", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
-    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-        char file[NAME_SIZE + 4];
-        snprintf(file, sizeof(file), "%s%s", name, endings[i]);
-        if (unlinkat(archive->directory, file, 0) != 0 && errno != ENOENT)
-            log_warn("cannot remove %s/%s: %m", archive->path, file);
+    for (size_t i = 0; folder >= 0 && i < ARRAY_SIZE(endings); i++) {
+        char file[CATALOG_NAME_SIZE + 4];
+        snprintf(file, sizeof(file), "%s%s", base ?: name, endings[i]);
+        if (unlinkat(folder, file, 0) != 0 && errno != ENOENT)
+            log_warn("cannot remove %s/%s%s: %m", archive->path, name, endings[i]);
     }
+    if (folder >= 0)
+        close(folder);
 }
 
 void archive_discard(struct archive *archive, const char *path)
@@ -239,29 +231,68 @@ void archive_discard(struct archive *archive, const char *path)
         remove_recording(archive, strrchr(path, '/') + 1);
 }
 
+/* It stays in the list until the end of the pruning. */
+static void remove_entry(struct archive *archive, struct catalog_entry *entry)
+{
+    if (entry->bytes == REMOVED)
+        return;
+    remove_recording(archive, catalog_name_of(entry).text);
+    archive->bytes[entry->level] -= entry->bytes;
+    entry->bytes = REMOVED;
+}
+
+/* A rollup has the age of its first window, so that nothing stays for longer than was asked. */
+static void prune_by_age(struct archive *archive)
+{
+    int64_t oldest = clock_read(CLOCK_REALTIME) - archive->keep.age;
+    vec_each(entry, &archive->entries) {
+        if (!entry->level && entry->modified >= oldest)
+            break;
+        if (!entry->level || entry->first < oldest)
+            remove_entry(archive, entry);
+    }
+}
+
+/* Removes the oldest files of a level that are past its share and whose sums a rollup has. */
+static void prune_covered(struct archive *archive, int level)
+{
+    const struct catalog_entry *cover = NULL;
+    vec_each(entry, &archive->entries) {
+        if (all_bytes(archive) <= archive->keep.bytes || archive->bytes[level] <= archive->keep.bytes / CATALOG_LEVELS)
+            return;
+        if (entry->bytes == REMOVED || entry->level < level)
+            continue;
+        if (entry->level > level)
+            cover = !cover || entry->last > cover->last ? entry : cover;
+        else if (cover && entry->last <= cover->last)
+            remove_entry(archive, entry);
+    }
+}
+
+static void prune_by_size(struct archive *archive)
+{
+    struct catalog *entries = &archive->entries;
+    for (int level = 0; level < CATALOG_LEVELS - 1; level++)
+        prune_covered(archive, level);
+    for (size_t i = 0, end; i < entries->count && all_bytes(archive) > archive->keep.bytes; i = end) {
+        end = catalog_skip(entries, i);
+        for (size_t covered = i; covered < MIN(end, entries->count - 1); covered++)
+            remove_entry(archive, &entries->items[covered]);
+    }
+}
+
 void archive_prune(struct archive *archive)
 {
     if (clock_now() >= archive->next_scan)
         scan(archive);
-
-    int64_t oldest = archive->keep.age ? clock_read(CLOCK_REALTIME) - archive->keep.age : INT64_MIN;
-    int64_t most = archive->keep.bytes ?: INT64_MAX;
-    size_t removed = 0;
-
-    for (; removed < archive->entries.count; removed++) {
-        const struct entry *entry = &archive->entries.items[removed];
-        if (entry->modified >= oldest && (archive->bytes <= most || entry == vec_last(&archive->entries)))
-            break;
-        remove_recording(archive, entry->name);
-        archive->bytes -= entry->bytes;
-    }
-    archive->entries.count -= removed;
-    if (removed > 0)
-        memmove(archive->entries.items, archive->entries.items + removed,
-                archive->entries.count * sizeof(struct entry));
+    if (archive->keep.age)
+        prune_by_age(archive);
+    if (archive->keep.bytes)
+        prune_by_size(archive);
+    vec_keep(&archive->entries, row->bytes != REMOVED);
 }
 
 struct archive_stats archive_get_stats(const struct archive *archive)
 {
-    return (struct archive_stats){archive->entries.count, archive->bytes};
+    return (struct archive_stats){archive->entries.count, all_bytes(archive)};
 }

@@ -1,7 +1,4 @@
-/*
- * The agent's directory of recordings, one for each window, named pf2-20260131T235950.000Z.pf2 so that they sort by
- * time. Only files with such a name are ever counted or removed.
- */
+/* The agent's directory of recordings. Only files with a name that catalog.h knows are ever counted or removed. */
 #pragma once
 
 #include <sys/types.h>
@@ -40,7 +37,13 @@ char *archive_next_path(struct archive *archive);
 void archive_keep(struct archive *archive, const char *path);
 void archive_discard(struct archive *archive, const char *path);
 
-/* Removes the oldest while a limit is passed. The newest goes for its age, but never for its size. */
+/* Has the next pruning look at the directory afresh. */
+void archive_refresh(struct archive *archive);
+
+/*
+ * Removes the oldest while a limit is passed. For size it first removes files that a rollup covers, down to an equal
+ * share for each level. The newest goes for its age, but never for its size.
+ */
 void archive_prune(struct archive *archive);
 
 struct archive_stats archive_get_stats(const struct archive *archive);

@@ -27,6 +27,7 @@ const char *const note_topics[NOTE_TOPICS] = {
     [NOTE_TICK] = "tick",
     [NOTE_SKIPPED] = "skipped",
     [NOTE_FILTER] = "filter",
+    [NOTE_PASSED_OVER] = "passed_over",
 };
 
 const char *const heap_part_names[HEAP_PARTS] = {"ruby_heap", "malloc_used", "malloc_free", "jit",

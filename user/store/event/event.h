@@ -49,7 +49,8 @@ enum figure_method {
     X(bool, has_missed_requests, .since = 2, .about = "it served some that were not seen")                             \
     X(bool, was_oom_killed, .since = 2)                                                                                \
     X(bool, has_scheduler, .since = 2, .about = "a fiber scheduler was seen in it")                                    \
-    X(bool, is_estimated, .since = 2, .about = "too brief for its own samples: right only summed with its like")
+    X(bool, is_estimated, .since = 2, .about = "too brief for its own samples: right only summed with its like")       \
+    X(uint32_t, own_id, .until = -1, .about = "in a profile, its id in the recording")
 DECLARE_STRUCT(process_event, PROCESS_COLUMNS);
 
 #define THREAD_COLUMNS(X)                                                                                              \
@@ -63,7 +64,9 @@ DECLARE_STRUCT(process_event, PROCESS_COLUMNS);
     X(int64_t, end, TIME, .name = "stop")                                                                              \
     X(int64_t, gvl_acquisitions, FIGURE)                                                                               \
     X(int64_t, gvl_longest_wait, FIGURE, .about = "a lower bound, unless the process's gvl_method is probes")          \
-    X(bool, is_estimated, .since = 2, .about = "its spans may be over 2% off its life: right only summed with its like")
+    X(bool, is_estimated, .since = 2,                                                                                  \
+      .about = "its spans may be over 2% off its life: right only summed with its like")                               \
+    X(uint32_t, own_id, .until = -1, .about = "as a process's")
 DECLARE_STRUCT(thread_event, THREAD_COLUMNS);
 
 enum stack_flag {
@@ -98,7 +101,8 @@ enum sample_kind {
     X(int64_t, time, TIME)                                                                                             \
     X(int64_t, weight)                                                                                                 \
     X(uint32_t, request, .since = 2, .about = "the id of its interval. There may be none with that id")                \
-    X(uint32_t, labels, STACK, .since = 2, .about = "a stack whose one frame is the label `class`, or 0")
+    X(uint32_t, labels, STACK, .since = 2, .about = "a stack whose one frame is the label `class`, or 0")              \
+    X(uint32_t, count, .since = 2, .about = "in sums, of the samples that it stands for; else 0")
 DECLARE_STRUCT(sample_event, SAMPLE_COLUMNS);
 
 enum thread_state {
@@ -199,7 +203,7 @@ enum interval_kind {
     X(uint32_t, labels, STACK, .since = 2, .about = "a stack whose frames are labels, or 0")                           \
     X(uint32_t, id, .since = 2, .about = "0 if nothing needs to name it")                                              \
     X(uint32_t, parent, .since = 2, .about = "0 for none. It ends after its children, so it may come later, or never") \
-    X(uint32_t, count, .since = 2, .about = "of round trips")                                                          \
+    X(uint32_t, count, .since = 2, .about = "of round trips; or of the requests whose times it adds up, or 0")         \
     X(int64_t, queued, .since = 2, .about = "the part of a request in which no thread had taken it up")                \
     X(int64_t, earlier, .since = 2, .about = "the part of its duration before `start`, where the recording began")
 struct interval_event {
@@ -207,7 +211,8 @@ struct interval_event {
     struct resource resource; /* stored in a table of its own */
 };
 
-/* One GC cycle, or several if they fell between two looks at the VM's counters. Only its sample stores `request`. */
+/* One GC cycle, or several if they fell between two looks at the VM's counters. Only its sample stores `request`, and
+ * only a profile has `labels`. */
 #define GC_COLUMNS(X)                                                                                                  \
     X(uint32_t, process, ID_OF(PROCESS))                                                                               \
     X(uint32_t, thread, ID_OR_0(THREAD), .about = "with the stack, what set it off; 0 if that was not seen")           \
@@ -225,6 +230,8 @@ struct interval_event {
     X(int64_t, sweep, FIGURE)                                                                                          \
     X(int64_t, pause, FIGURE, .about = "wall time")                                                                    \
     X(int64_t, longest_pause, FIGURE)                                                                                  \
+    X(uint32_t, count, .since = 2, .about = "in sums, of the rows that it stands for; else 0")                         \
+    X(uint32_t, labels, .until = -1)                                                                                   \
     X(uint32_t, request, .until = -1)
 DECLARE_STRUCT(gc_event, GC_COLUMNS);
 
@@ -266,7 +273,8 @@ enum note_topic {
     NOTE_UNSAFE_KERNEL_FRAMES,
     NOTE_TICK,    /* the ticks slowed */
     NOTE_SKIPPED, /* format 1 only */
-    NOTE_FILTER,  /* added by a report, and never stored */
+    NOTE_FILTER,  /* added by a report, as is the next */
+    NOTE_PASSED_OVER,
     NOTE_TOPICS,
 };
 
@@ -298,7 +306,10 @@ DECLARE_STRUCT(note_event, NOTE_COLUMNS);
     X(bool, has_faults, .until = -1)                                                                                   \
     X(bool, has_requests, .since = 2)                                                                                  \
     X(bool, has_native)                                                                                                \
-    X(bool, has_kernel)
+    X(bool, has_kernel)                                                                                                \
+    X(int64_t, grain, .since = 2, .about = "if not 0, rows are sums over stretches this long, counted from 1970")      \
+    X(bool, is_partial, .since = 2, .about = "it is a selection, whose weights need not add up to any clock's")        \
+    X(bool, has_format_1, .since = 2, .about = "it was made from such recordings")
 DECLARE_STRUCT(recording_event, RECORDING_COLUMNS);
 
 /* A metric that a recording can list. */

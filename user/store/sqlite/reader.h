@@ -10,6 +10,7 @@
 #include "store/event/event.h"
 #include "store/event/frame.h"
 #include "store/event/heap.h"
+#include "store/event/history.h"
 
 struct store_reader;
 struct store_writer;
@@ -43,6 +44,7 @@ const struct store_info *store_reader_info(const struct store_reader *reader);
  * FIGURE_UNKNOWN where event.h allows it), and every id names something that came before.
  */
 struct store_visitor {
+    bool skips_stacks; /* and all that refers to one */
     int (*process)(void *context, const struct process_event *process);
     int (*thread)(void *context, const struct thread_event *thread);
     /* Frames are numbered 1, 2, 3... as they come. Equal ones may come twice. */
@@ -58,6 +60,8 @@ struct store_visitor {
     int (*level)(void *context, const struct level_event *level);
     int (*snapshot)(void *context, const struct snapshot_event *snapshot);
     int (*heap_row)(void *context, const struct heap_row *row); /* its `parent` has not been checked */
+    int (*gap)(void *context, const struct gap_event *gap);
+    int (*trend)(void *context, const struct trend_event *trend);
     int (*loss)(void *context, enum loss_kind kind, uint64_t count);
     int (*note)(void *context, const struct note_event *note);
 };

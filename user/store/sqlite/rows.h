@@ -4,6 +4,7 @@
 #include "store/event/event.h"
 #include "store/event/frame.h"
 #include "store/event/heap.h"
+#include "store/event/history.h"
 
 /* An event with further columns. Its fields are also the row's own, so that its list of columns serves for the row. */
 #define DECLARE_ROW(name, OWN_COLUMNS, type, COLUMNS)                                                                  \
@@ -76,6 +77,8 @@ DECLARE_STRUCT(loss_row, LOSS_COLUMNS);
     T(LEVEL, level, struct level_event, LEVEL_COLUMNS(X), .since = 2) \
     T(SNAPSHOT, snapshot, struct snapshot_event, SNAPSHOT_COLUMNS(X), .since = 2) \
     T(HEAP_ROW, heap_row, struct heap_row, HEAP_ROW_COLUMNS(X), .since = 2) \
+    T(GAP, gap, struct gap_event, GAP_COLUMNS(X), .since = 2) \
+    T(TREND, trend, struct trend_event, TREND_COLUMNS(X), .since = 2) \
     T(LOSS, loss, struct loss_row, LOSS_COLUMNS(X)) \
     T(NOTE, note, struct note_event, NOTE_COLUMNS(X))
 

@@ -121,6 +121,10 @@ static int take(struct scan *scan, enum table_id table, union any_row *row)
     case TABLE_HEAP_ROW:
         REQUIRE(row->heap_row.name);
         return VISIT(scan, heap_row, &row->heap_row);
+    case TABLE_GAP:
+        return VISIT(scan, gap, &row->gap);
+    case TABLE_TREND:
+        return VISIT(scan, trend, &row->trend);
     case TABLE_LOSS:
         return VISIT(scan, loss, row->loss.kind, row->loss.count);
     case TABLE_NOTE:
@@ -174,8 +178,10 @@ int store_scan(const struct store_reader *reader, const struct store_visitor *vi
     int error = 0;
     pthread_mutex_lock(reader->lock);
     scan.progress.total = estimate_rows(reader);
-    for (int table = TABLE_PROCESS; table < TABLE_COUNT && error == 0; table++)
-        error = table_name(table, scan.version) ? scan_table(reader, &scan, table) : 0;
+    for (int table = TABLE_PROCESS; table < TABLE_COUNT && error == 0; table++) {
+        bool is_skipped = visitor->skips_stacks && table >= TABLE_STRING && table <= TABLE_GC;
+        error = table_name(table, scan.version) && !is_skipped ? scan_table(reader, &scan, table) : 0;
+    }
     sqlite3_db_release_memory(reader->db); /* the agent keeps a minute of readers open */
     pthread_mutex_unlock(reader->lock);
 

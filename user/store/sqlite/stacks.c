@@ -33,6 +33,16 @@ static void forget(struct numbering *numbering)
     intern_release(&numbering->known);
 }
 
+static int forget_stacks(struct stack_table *table)
+{
+    if (table->stack_base > UINT32_MAX - 2 * MAX_STACKS)
+        return -EFBIG;
+    table->stack_base += table->stacks.count - 1;
+    table->stacks.count = 1;
+    map_clear(&table->stacks.branches);
+    return 0;
+}
+
 static int bound_memory(struct stack_table *table)
 {
     bool has_many_frames = intern_count(&table->frames.known) > MAX_FRAMES;
@@ -43,14 +53,7 @@ static int bound_memory(struct stack_table *table)
         map_clear(&table->copied);
         table->generation = new_generation();
     }
-    if (has_many_frames || table->stacks.count > MAX_STACKS - STORE_MAX_DEPTH) {
-        if (table->stack_base > UINT32_MAX - 2 * MAX_STACKS)
-            return -EFBIG;
-        table->stack_base += table->stacks.count - 1;
-        table->stacks.count = 1;
-        map_clear(&table->stacks.branches);
-    }
-    return 0;
+    return has_many_frames || table->stacks.count > MAX_STACKS - STORE_MAX_DEPTH ? forget_stacks(table) : 0;
 }
 
 static int put_string(struct stack_table *table, const char *text, uint32_t *id)
@@ -154,6 +157,23 @@ int stack_table_intern(struct stack_table *table, struct frame *const *frames, s
     }
     table->ids.count = kept;
     return put_stack(table, stack);
+}
+
+int stack_table_extend(struct stack_table *table, uint32_t parent, struct frame *const *frames, size_t count,
+                       uint32_t *first)
+{
+    TRY(forget_stacks(table));
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i]->memo.writer != table->generation)
+            TRY(put_frame(table, frames[i]));
+        TRY(vec_push(&table->stacks, (struct trie_node){.value = frames[i]->memo.id}));
+    }
+    *first = stack_id(table, 1);
+    run_format(&table->scratch, table->stacks.items + 1, count);
+    TRY(forget_stacks(table));
+    return table->scratch.failed
+               ? -ENOMEM
+               : database_insert(table->database, TABLE_RUN, &(struct run_row){*first, parent, table->scratch.data});
 }
 
 /* Copying reads the other writer's database, since its memory may have forgotten the stack. */

@@ -28,6 +28,8 @@ struct stack_table {
 /* These return a negative errno without logging it, unless the database failed. */
 int stack_table_init(struct stack_table *table, struct database *database);
 int stack_table_intern(struct stack_table *table, struct frame *const *frames, size_t count, uint32_t *stack);
+int stack_table_extend(struct stack_table *table, uint32_t parent, struct frame *const *frames, size_t count,
+                       uint32_t *first);
 int stack_table_copy(struct stack_table *table, const struct stack_table *from, uint32_t from_stack, uint32_t *stack);
 int stack_table_resource(struct stack_table *table, const struct resource *resource, uint32_t *id);
 int stack_table_copy_resource(struct stack_table *table, const struct stack_table *from, uint32_t *id);

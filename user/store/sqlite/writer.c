@@ -78,6 +78,14 @@ int store_intern_stack(struct store_writer *writer, struct frame *const *frames,
     return database_fail(&writer->database, stack_table_intern(&writer->stacks, frames, count, stack));
 }
 
+int store_extend_stack(struct store_writer *writer, uint32_t parent, struct frame *const *frames, size_t count,
+                       uint32_t *first)
+{
+    *first = 0;
+    TRY(writer->database.error);
+    return database_fail(&writer->database, stack_table_extend(&writer->stacks, parent, frames, count, first));
+}
+
 int store_copy_stack(struct store_writer *writer, const struct store_writer *from, uint32_t from_stack, uint32_t *stack)
 {
     *stack = 0;
@@ -135,7 +143,7 @@ int store_add_span(struct store_writer *writer, const struct span_event *span)
         open->quiet_commits = 0;
         return 0;
     }
-    if (span->duration <= 0 || (open && span->start < open->row.event.start))
+    if (span->duration <= 0 || writer->recording.grain || (open && span->start < open->row.event.start))
         return database_insert(&writer->database, TABLE_SPAN,
                                &(struct span_row){.event = *span, .id = ++writer->last_span_id});
 
@@ -184,6 +192,16 @@ int store_add_gc(struct store_writer *writer, const struct gc_event *cycle)
 int store_add_level(struct store_writer *writer, const struct level_event *level)
 {
     return database_insert(&writer->database, TABLE_LEVEL, level);
+}
+
+int store_add_gap(struct store_writer *writer, const struct gap_event *gap)
+{
+    return database_insert(&writer->database, TABLE_GAP, gap);
+}
+
+int store_add_trend(struct store_writer *writer, const struct trend_event *trend)
+{
+    return database_insert(&writer->database, TABLE_TREND, trend);
 }
 
 int store_add_snapshot(struct store_writer *writer, const struct heap_snapshot *snapshot)

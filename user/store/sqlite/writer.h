@@ -13,6 +13,7 @@
 #include "store/event/event.h"
 #include "store/event/frame.h"
 #include "store/event/heap.h"
+#include "store/event/history.h"
 
 struct store_writer;
 
@@ -42,6 +43,13 @@ int store_put_thread(struct store_writer *writer, const struct thread_event *thr
  */
 int store_intern_stack(struct store_writer *writer, struct frame *const *frames, size_t count, uint32_t *stack);
 
+/*
+ * For stacks that are known to be new: adds one for each frame, each below the last and the first below `parent`. Gives
+ * the id of the first, and the others follow it.
+ */
+int store_extend_stack(struct store_writer *writer, uint32_t parent, struct frame *const *frames, size_t count,
+                       uint32_t *first);
+
 /* Gives the id in `writer` of a stack that was interned in `from`. */
 int store_copy_stack(struct store_writer *writer, const struct store_writer *from, uint32_t from_stack,
                      uint32_t *stack);
@@ -61,6 +69,8 @@ int store_add_span(struct store_writer *writer, const struct span_event *span);
 int store_add_interval(struct store_writer *writer, const struct interval_event *interval);
 int store_add_gc(struct store_writer *writer, const struct gc_event *cycle);
 int store_add_level(struct store_writer *writer, const struct level_event *level);
+int store_add_gap(struct store_writer *writer, const struct gap_event *gap);
+int store_add_trend(struct store_writer *writer, const struct trend_event *trend);
 
 /* It numbers the snapshot itself. */
 int store_add_snapshot(struct store_writer *writer, const struct heap_snapshot *snapshot);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "report/history/selection.h"
 #include "store/sqlite/reader.h"
 #include "support/rendered.h"
 
@@ -50,7 +51,7 @@ static uint32_t begin(const char *where)
 static void load_file(void)
 {
     profile_free(profile);
-    cr_assert_eq(profile_load_files((const char *[]){path}, 1, NULL, &profile), 0);
+    cr_assert_eq(selection_load(&(struct selection){(const char *[]){path}, .path_count = 1}, &profile), 0);
 }
 
 Test(store_writer, a_closed_recording_is_one_private_file)

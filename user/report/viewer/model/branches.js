@@ -1,6 +1,8 @@
 // What a flame graph draws: a tree that is worked out only as far as it is looked at. A whole inverted tree would
 // have a node for every frame of every stack.
 
+import { frameKey, shortHash } from "./frames.js";
+
 /** @typedef {import("./tree.js").Tree} Tree */
 
 export class Branch {
@@ -15,6 +17,10 @@ export class Branch {
     this.frame = frame;
     this.parent = parent;
     this.isInverted = isInverted;
+    /** @type {string} of its whole path */
+    this.key = shortHash((parent?.key ?? "") + frameKey(tree.frames[frame]));
+    /** @type {boolean} its children are leaves of the tree */
+    this.hasLeaves = isInverted && (tree.isGrouped ? parent?.parent === null : !parent);
     /** @type {number[]} the nodes of the tree that are merged here */
     this.nodes = [];
     /** @type {number[]} when inverted, the leaf that each of them was reached from */
@@ -64,9 +70,14 @@ export class Branch {
       return child;
     };
     this.nodes.forEach((node, i) => {
-      if (this.isInverted) {
-        const caller = this.parent ? tree.parent[node] : node;
-        if (caller) childFor(caller).addCaller(caller, this.leaves[i]);
+      if (this.isInverted && tree.isGrouped && !this.parent) {
+        let group = node;
+        while (tree.parent[group]) group = tree.parent[group];
+        childFor(group).addCaller(node, node);
+        childFor(group).jit = 0;
+      } else if (this.isInverted) {
+        const caller = this.hasLeaves ? node : tree.parent[node];
+        if (tree.isGrouped ? tree.parent[caller] : caller) childFor(caller).addCaller(caller, this.leaves[i]);
       } else {
         for (let callee = tree.firstChild[node]; callee; callee = tree.nextSibling[callee]) {
           childFor(callee).addCallee(callee);

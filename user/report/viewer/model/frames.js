@@ -7,6 +7,8 @@
  * @property {number} line
  * @property {string} label the same, without the directory of a call site
  * @property {string} category
+ * @property {Frame} [method] of a call site
+ * @property {string} [key]
  * @property {boolean} [isEstimated] the root of a thread or process that is
  */
 
@@ -20,15 +22,27 @@ export function placeOf(frame) {
   return frame.line ? `${frame.path}:${frame.line}` : frame.path;
 }
 
+/** @param {string} text */
+export function shortHash(text) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return (hash >>> 0).toString(36);
+}
+
 /**
  * A short name for URLs that outlasts a change of filter, and the reload of a live profile.
  * @param {Frame} frame
  */
 export function frameKey(frame) {
-  const text = `${frame.category} ${frame.name} ${placeOf(frame)}`;
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-  return (hash >>> 0).toString(36);
+  return (frame.key ??= shortHash(`${frame.category} ${frame.name}`));
+}
+
+/**
+ * The same for the call graph, which must find its method again with call sites or without.
+ * @param {Frame} frame
+ */
+export function methodKey(frame) {
+  return frame.method ? `${frameKey(frame.method)}.${frameKey(frame)}` : frameKey(frame);
 }
 
 export class FrameTable {
@@ -48,6 +62,9 @@ export class FrameTable {
       if (category === "other") this.others.set(name, this.list.length);
       this.list.push({ name, label, path, line: frames.line[i], category });
     });
+    sites.frame.forEach((method, site) => {
+      if (sites.lineFrame[site] !== method) this.list[sites.lineFrame[site] + 1].method = this.list[method + 1];
+    });
     this.ofSite = Int32Array.from(lines ? sites.lineFrame : sites.frame, (frame) => frame + 1);
   }
 
@@ -62,23 +79,37 @@ export class FrameTable {
   }
 }
 
+/** Hash#[], Integer#+ or Issue#visible?, none of which is meant as a pattern. */
+const METHOD_NAME = /^[\w:]*(?:#(?:\w+[?!=]?|[-+*/%&|^<>=!~@[\]]+)|\w\.\w+[?!=])$/;
+
 /**
- * Says for each frame whether its name or path matches. Text that is no regular expression stands for itself, and
- * case counts once there is a capital.
+ * The call sites at a path:line, with their methods.
  * @param {Frame[]} frames
- * @param {string} search
+ * @param {string} place
  */
-export function matchFrames(frames, search) {
+function matchPlace(frames, place) {
+  const here = frames.filter((frame) => frame.line && placeOf(frame).endsWith(place));
+  return new Set(here.flatMap((frame) => (frame.method?.path === frame.path ? [frame, frame.method] : [frame])));
+}
+
+/**
+ * Says for each frame whether its name or path matches. The text stands for itself if anything has it, and is else a
+ * regular expression. Case counts once there is a capital.
+ * @param {Frame[]} frames
+ * @param {string} typed
+ */
+export function matchFrames(frames, typed) {
+  const search = typed.trim().replace(/^(\.\.\.|…)(?=.)/, "");
+  const placed = /\D:\d+$/.test(search) ? matchPlace(frames, search) : new Set();
+  if (placed.size > 0) return frames.map((frame) => placed.has(frame));
+
   const flags = /\p{Lu}/u.test(search) ? "" : "i";
-  const literal = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-  let pattern = literal;
+  const test = (/** @type {RegExp} */ pattern) =>
+    frames.map(({ label, path }, id) => id > 0 && (pattern.test(label) || pattern.test(path)));
+  const literal = test(new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags));
   try {
-    pattern = new RegExp(search, flags);
+    return METHOD_NAME.test(search) || literal.includes(true) ? literal : test(new RegExp(search, flags));
   } catch {
-    // Half typed, or a method such as Integer#**.
+    return literal; // half typed
   }
-  // Hash#[] is a valid pattern that matches nothing, so the literal text always counts too.
-  return frames.map(
-    ({ label, path }, id) => id > 0 && (pattern.test(label) || literal.test(label) || pattern.test(path)),
-  );
 }

@@ -1,5 +1,7 @@
 // Sums by frame. However often a recursive frame or call stands in a stack, the stack counts once.
 
+import { methodKey } from "./frames.js";
+
 /**
  * @typedef {import("./tree.js").Tree} Tree
  * @typedef {Record<"frame" | typeof SELF_SUMS[number] | typeof TOTAL_SUMS[number], number>} MethodRow
@@ -47,6 +49,18 @@ export function methodRows(tree) {
     },
   );
   return rows.filter((row) => row.total > 0).sort((a, b) => b.self - a.self || b.total - a.total);
+}
+
+/**
+ * The row with that key, or else the heaviest of the same method.
+ * @param {Tree} tree
+ * @param {MethodRow[]} rows
+ * @param {string} key
+ */
+export function findMethod(tree, rows, key) {
+  const keyOf = (/** @type {MethodRow} */ row) => methodKey(tree.frames[row.frame]);
+  const same = key ? rows.filter((row) => keyOf(row).split(".")[0] === key.split(".")[0]) : [];
+  return same.find((row) => keyOf(row) === key) ?? same.sort((a, b) => b.total - a.total).at(0);
 }
 
 /**

@@ -10,6 +10,7 @@
  * @property {boolean} isExtra it has a tile only if it is recorded
  *
  * @typedef {object} Process
+ * @property {string} key what a link calls it
  * @property {number} pid
  * @property {number} end
  * @property {string} name
@@ -18,6 +19,7 @@
  * @property {boolean} isEstimated it was too brief for its own samples: its figures are right only summed with its like
  *
  * @typedef {object} Thread
+ * @property {string} key likewise
  * @property {number} process
  * @property {string} name
  * @property {string} cgroup
@@ -37,6 +39,9 @@
  * @property {boolean} isDiff the samples of thread 0 are the profile before, and those of thread 1 the one after
  * @property {number[]} diffSteps the mean weight of a sample before and after, if the metric is all samples
  * @property {boolean} isPartial a filter has left out some of what its processes did
+ * @property {boolean} [isSummed] its events are sums, whose times mean nothing
+ * @property {boolean} [hasHistory] its server answers for other ranges too
+ * @property {string} unixStart time 0, in nanoseconds since 1970: too many for a number
  * @property {number} start
  * @property {number} end no event reaches past it
  * @property {Record<string, string>} initial the state that the command line asked for
@@ -49,7 +54,7 @@
  * @property {Endpoint[]} [endpoints]
  * @property {import("../heap.js").Heap[]} [heaps]
  * @property {string[]} facts the headline
- * @property {{process: number, topic: string, finding: string, remedy: string}[]} advice
+ * @property {{process: number, weight: number, topic: string, finding: string, remedy: string}[]} advice
  * @property {string[]} caveats
  * @property {string[]} strings
  *
@@ -151,7 +156,7 @@ export async function readRecording(base64) {
   /** @param {string} name the variance of each of its weights, over the square of that weight */
   const chanceOf = (name) => new Float32Array(Uint32Array.from(table(name, "chance").chance).buffer);
 
-  const sites = table("sites", "frame", "lineFrame", "flags");
+  const sites = table("sites", "frame", "lineFrame", "flags", "gem", "file");
   return {
     ...head,
     frames: table("frames", "name", "path", "line", "category"),
@@ -168,6 +173,8 @@ export async function readRecording(base64) {
       chance: chanceOf("spans"),
     },
     gvl: table("gvl", "start", "duration", "thread", "stack", "lock", "isWait"),
+    trend: table("trend", "start", "duration", "cpu", "gvlWait", "gc", "requests", "requestTime", "longestRequest"),
+    gaps: table("gaps", "start", "end"),
     levels: table("levels", "time", "process", "rss", "objects"),
     gc: table("gc", "start", "process", "minor", "major", "reason", "cpu", "pause"),
   };

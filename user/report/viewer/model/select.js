@@ -1,5 +1,6 @@
 // Picks the samples and spans that pass the filters, as profile_load does for `report`.
 import { Chance, errorAlone } from "./chance.js";
+import { focusOf } from "./focus.js";
 
 /**
  * @typedef {import("./recording.js").Recording} Recording
@@ -29,7 +30,8 @@ function itemFilter(recording, state) {
     ({ process }, id) => (state.process < 0 || state.process === process) && (state.thread < 0 || state.thread === id),
   );
   const labels = recording.labelSets.map((set) => !state.label || set.some((pair) => pair.join("=") === state.label));
-  return (item) => item.weight > 0 && threads[item.thread] && labels[item.labels];
+  const focus = state.focus || state.group ? focusOf(recording, state) : undefined;
+  return (item) => item.weight > 0 && threads[item.thread] && labels[item.labels] && (!focus || focus.passes(item));
 }
 
 /**
@@ -106,7 +108,7 @@ export function totalOf(recording, state) {
   if (isSampled || (recording.isPartial && state.metric !== "wall")) return { weight, error: errorAlone(variance) };
 
   const whole = new Chance();
-  if (state.label || (state.to && state.metric !== "wall"))
-    selectItems(recording, { ...state, label: "", to: 0 })((item) => whole.add(item.variance));
+  if (state.label || state.focus || state.group || (state.to && state.metric !== "wall"))
+    selectItems(recording, { ...state, label: "", focus: "", group: "", to: 0 })((item) => whole.add(item.variance));
   return { weight, error: whole.errorOf(variance) };
 }

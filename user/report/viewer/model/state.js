@@ -1,5 +1,7 @@
 // All that the user has chosen. It lives in the URL's fragment, so a link shows the same and Back undoes a step.
 
+const GROUPING = /^(process|thread|cgroup|wait|gem|file|label:.+)$/;
+
 const DEFAULT_STATE = {
   view: "flame",
   metric: "cpu",
@@ -17,17 +19,23 @@ const DEFAULT_STATE = {
   to: 0,
   /** A wait for the GVL or a lock, as thread.time. While it is set, the views show what held the lock. */
   wait: "",
+  /** Paths of frames' keys, joined by ~. A stack must pass through the frames of each, in their order. */
+  focus: "",
+  /** Only one root of some grouping, as GROUPING NAME. */
+  group: "",
   search: "",
+  /** The chains that were opened: for each, the key of its first branch and its length. */
+  open: "",
   /** The keys of the frames from the root, joined by dots. */
   zoom: "",
-  /** The key of the call graph's frame. */
+  /** The call graph's frame: the key of its method, and after a dot that of its call site. */
   method: "",
   sort: "",
 };
 
 /**
  * @typedef {typeof DEFAULT_STATE} State
- * @typedef {(changes: Partial<State>, options?: {replace?: boolean}) => void} Change
+ * @typedef {(changes: Partial<State>) => void} Change
  */
 
 /**
@@ -48,20 +56,6 @@ export function parseState(entries, base = DEFAULT_STATE) {
 }
 
 /**
- * @param {State} state
- * @param {State} base what need not be spelt out
- */
-export function stateFragment(state, base) {
-  const query = new URLSearchParams();
-  for (const [key, value] of Object.entries(state)) {
-    if (value !== base[/** @type {keyof State} */ (key)]) {
-      query.set(key, String(typeof value === "boolean" ? Number(value) : value));
-    }
-  }
-  return `#${query}`;
-}
-
-/**
  * A link may have been edited, or made for another recording.
  * @param {State} state
  * @param {import("./recording.js").Recording} recording
@@ -70,13 +64,15 @@ export function stateFragment(state, base) {
 export function validState(state, recording) {
   const recorded = recording.metrics.filter((metric) => metric.isRecorded).map((metric) => metric.name);
   const views = ["flame", "inverted", "methods", ...(recording.isDiff ? [] : ["graph"])];
-  const hasRange = Math.min(state.to, recording.end) > Math.max(state.from, recording.start);
+  const hasRange = !recording.isSummed && Math.min(state.to, recording.end) > Math.max(state.from, recording.start);
   return {
     ...state,
     view: views.includes(state.view) ? state.view : views[0],
     metric: recorded.includes(state.metric) ? state.metric : (recorded[0] ?? recording.metrics[0].name),
     frames: ["ruby", "all"].includes(state.frames) ? state.frames : "woven",
-    by: /^(process|thread|cgroup|wait|label:.+)$/.test(state.by) ? state.by : "",
+    by: !recording.isDiff && GROUPING.test(state.by) ? state.by : "",
+    group: !recording.isDiff && GROUPING.test(state.group.split(" ")[0]) ? state.group : "",
+    lines: state.lines && !recording.isDiff,
     process: recording.processes[state.process] ? state.process : -1,
     thread: recording.threads[state.thread] ? state.thread : -1,
     from: hasRange ? Math.max(state.from, recording.start) : 0,

@@ -1,6 +1,7 @@
 // The call tree of the selected items, in flat arrays. Node 0 is the root, and a parent comes before its children.
 import { Chance } from "./chance.js";
 import { FrameTable, isLibrary } from "./frames.js";
+import { groupNamer } from "./groups.js";
 import { SiteFlag } from "./recording.js";
 
 /**
@@ -9,21 +10,6 @@ import { SiteFlag } from "./recording.js";
  * @typedef {{weight: number, variance: number, before: number}} Sum `before` is the first side's part in a diff
  * @typedef {Pick<import("./state.js").State, "frames" | "lines" | "fold" | "by">} Shape
  */
-
-/**
- * @param {Recording} recording
- * @param {string} by
- * @param {Item} item
- */
-function groupName(recording, by, item) {
-  const thread = recording.threads[item.thread];
-  if (by === "thread") return thread.name;
-  if (by === "process") return recording.processes[thread.process].name;
-  if (by === "cgroup") return thread.cgroup;
-  if (by === "wait") return recording.waits?.[item.wait] ?? "running";
-  const key = by.slice("label:".length);
-  return recording.labelSets[item.labels].find((pair) => pair[0] === key)?.join("=") ?? `[no ${key}]`;
-}
 
 /**
  * Sums the items by group, then by stack.
@@ -35,16 +21,9 @@ function groupName(recording, by, item) {
 function sumItems(recording, items, by, chance) {
   /** @type {Map<string, Map<number, Sum>>} */
   const groups = new Map();
-  /** @type {string[]} */
-  const names = [];
+  const nameOf = groupNamer(recording, by);
   items((item) => {
-    const name =
-      by &&
-      (names[by.startsWith("label:") ? item.labels : by === "wait" ? item.wait : item.thread] ??= groupName(
-        recording,
-        by,
-        item,
-      ));
+    const name = nameOf(item);
     let sums = groups.get(name);
     if (!sums) groups.set(name, (sums = new Map()));
     let sum = sums.get(item.stack);
@@ -66,6 +45,8 @@ export class Tree {
   constructor(recording, items, shape) {
     this.table = new FrameTable(recording, shape.lines);
     this.frames = this.table.list;
+    /** The children of the root are then groups. */
+    this.isGrouped = Boolean(shape.by);
     this.count = 1;
     this.parent = new Int32Array(1024);
     this.frame = new Int32Array(1024);

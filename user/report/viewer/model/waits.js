@@ -1,6 +1,6 @@
 // Waits for the GVL, a Mutex or a Monitor, and what held the lock during one.
 import { ThreadState } from "./recording.js";
-import { shareWithin, varianceOf } from "./select.js";
+import { selectItems, shareWithin, varianceOf } from "./select.js";
 import { formatTime } from "./units.js";
 
 /**
@@ -53,8 +53,34 @@ export function describeWait({ start, end, length, holder }) {
  * @param {Wait} a
  * @param {Wait} b
  */
-export function compareWaits(a, b) {
+function compareWaits(a, b) {
   return Number(a.length === "unknown") - Number(b.length === "unknown") || b.end - b.start - (a.end - a.start);
+}
+
+/**
+ * The waits for the GVL that pass the filters, the longest first. One has the labels and the stack of its middle.
+ * @param {Recording} recording
+ * @param {import("./state.js").State} state
+ * @param {Wait[]} waits
+ */
+export function rankWaits(recording, state, waits) {
+  const kept = recording.threads.map(() => /** @type {number[][]} */ ([]));
+  const byStack = state.label || state.focus || state.group;
+  if (byStack)
+    selectItems(recording, { ...state, metric: "wall", to: 0 })(({ thread }, start, end) =>
+      kept[thread].push([start, end]),
+    );
+  const passed = new Int32Array(kept.length);
+  const passes = (/** @type {Wait} */ { thread, start, end }) => {
+    while (kept[thread][passed[thread]]?.[1] <= (start + end) / 2) passed[thread]++;
+    return (
+      [-1, thread].includes(state.thread) &&
+      [-1, recording.threads[thread].process].includes(state.process) &&
+      (!state.to || (end > state.from && start < state.to)) &&
+      (!byStack || kept[thread][passed[thread]]?.[0] <= (start + end) / 2)
+    );
+  };
+  return waits.filter((wait) => wait.holder === undefined && passes(wait)).sort(compareWaits);
 }
 
 /** @param {Wait} wait */

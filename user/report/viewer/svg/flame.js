@@ -34,10 +34,12 @@
 
   /** @param {string} text */
   const search = (text) => {
-    let matches = (/** @type {string} */ label) => label.includes(text);
+    const hasCapital = /\p{Lu}/u.test(text);
+    let matches = (/** @type {string} */ label) => (hasCapital ? label : label.toLowerCase()).includes(text);
     try {
-      const pattern = new RegExp(text);
-      matches = (label) => label.includes(text) || pattern.test(label);
+      const pattern = new RegExp(text, hasCapital ? "" : "i");
+      const isName = /^[\w:]*#(\w+[?!=]?|\W+)$/.test(text) || boxes.some((box) => matches(box.label));
+      if (!isName) matches = (label) => pattern.test(label);
     } catch {
       // Not a regular expression, so it stands for itself.
     }
