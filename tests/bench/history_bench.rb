@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "fileutils"
+require "zlib"
 require_relative "../e2e/support/synthetic"
 require_relative "support/redmine"
 
@@ -19,9 +20,8 @@ module Bench
       directory = E2E.directory("week")
       place_windows(windows = record_windows, directory, START)
       pf2!("report", directory, "-o", tmp("ten.pf2"))
-      goal "bytes of a rollup / its windows'", Figure.new([spread_rollup(directory)]) / windows.sum do
-  File.size(_1)
-                                                                                        end, at_most: 0.1
+      bytes = windows.sum { File.size(_1) }
+      goal "bytes of a rollup / its windows'", Figure.new([spread_rollup(directory)]) / bytes, at_most: 0.1
       place_windows(windows, directory, START + (600 * PERIODS) - 600)
       compare(E2E::Synthetic.roll_up(directory))
     end
@@ -30,7 +30,7 @@ module Bench
 
     def record_windows
       with_redmine(workers: 0, connections: 4) do |(pid)|
-  pf2!("agent", "-p", pid, "--dir", tmp("live"), "-F", 190, "--tick-rate", 50, "--period", "1s", "-d", "62s")
+        pf2!("agent", "-p", pid, "--dir", tmp("live"), "-F", 190, "--tick-rate", 50, "--period", "1s", "-d", "62s")
       end
       Dir[tmp("live/*.pf2")][1, 60]
     end
@@ -45,26 +45,28 @@ module Bench
 
     def place_windows(windows, directory, start)
       windows.each_with_index do |file, i|
-  copy(file, "#{directory}/pf2-#{stamp(start + (10 * i))}.pf2", start + (10 * i))
+        copy(file, "#{directory}/pf2-#{stamp(start + (10 * i))}.pf2", start + (10 * i))
       end
     end
 
     # Returns its size.
     def spread_rollup(directory)
-      first, *coarser = Dir["#{E2E::Synthetic.roll_up(directory)}/rollups/*"].sort_by do
-  _1.end_with?(".10m.pf2") ? 0 : 1
+      first = Dir["#{E2E::Synthetic.roll_up(directory)}/rollups/*.10m.pf2.gz"].first
+      FileUtils.rm(Dir["#{directory}/**/pf2-*"] - [first])
+      File.binwrite(tmp("rollup.pf2"), Zlib.gunzip(File.binread(first)))
+      (1...PERIODS).each do |period|
+        time = START + (600 * period)
+        copy(tmp("rollup.pf2"), tmp("moved.pf2"), time)
+        File.binwrite("#{directory}/rollups/pf2-#{stamp(time)}-#{stamp(time + 590)}.10m.pf2.gz",
+                      Zlib.gzip(File.binread(tmp("moved.pf2")), level: Zlib::BEST_SPEED))
       end
-      FileUtils.rm([*coarser, *Dir["#{directory}/*.pf2"]])
-      (1...PERIODS).map do
-  START + (600 * _1)
-      end.each { copy(first, "#{directory}/rollups/pf2-#{stamp(_1)}-#{stamp(_1 + 590)}.10m.pf2", _1) }
       File.size(first)
     end
 
     def compare(directory)
       results = rounds("one recording" => -> { cost(tmp("ten.pf2")) }, **RANGES.transform_values do |range|
-  lambda {
- cost(directory, *range)
+                                                                           lambda {
+                                                                             cost(directory, *range)
                                                                            }
                                                                          end)
       table results, "s" => :first.to_proc, "MB" => :last.to_proc

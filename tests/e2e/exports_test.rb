@@ -163,10 +163,10 @@ class ExportsTest < E2E::Test
   def in_speedscope(recording, *options, has_rows: true)
     browser.visit E2E::Browser.node_module("speedscope/dist/release/index.html")
     browser.call("setInputFiles", "#file", export(recording, "speedscope.json", *options))
-    browser.call("waitForFunction", "document.title.includes(': CPU') && !document.querySelector('#file')")
+    browser.await("document.title.includes(': CPU') && !document.querySelector('#file')")
     browser.press "3"
-    browser.call("waitForFunction", "document.body.textContent.includes('Symbol Name')")
-    browser.call("waitForFunction", "document.querySelectorAll('tr').length > 1") if has_rows
+    browser.await("document.body.textContent.includes('Symbol Name')")
+    browser.await("document.querySelectorAll('tr').length > 1") if has_rows
     browser.texts("body, tr")
   ensure
     browser.visit "about:blank"

@@ -72,9 +72,8 @@ class HeapTest < E2E::Test
     workload, truth = start_holding(ruby:)
     child = workload.tell("fork").next_report
     wait_until("the fork to sleep") do
-      rollup(child, "Private_Dirty").then do
-        sleep(0.2) && _1 == rollup(child, "Private_Dirty")
-      end
+      dirty = rollup(child, "Private_Dirty")
+      sleep(0.2) && dirty == rollup(child, "Private_Dirty")
     end
     before = rollup(child, "Pss_Anon")
     heap = heap_of(child)
@@ -129,7 +128,7 @@ class HeapTest < E2E::Test
 
     assert_nil heap[:classes]
     assert_match(/from Ruby 3.1/, heap[:unavailable][:classes])
-    assert_operator heap[:parts][:malloc_free], :>, 60e6
+    assert_operator heap[:parts][:malloc_free], :>, 60_000_000
   end
 
   def test_bad_usage_names_the_cure
@@ -142,14 +141,14 @@ class HeapTest < E2E::Test
 
   def start_holding(**how) = start_workload("holding", **how).then { [_1, _1.next_report] }
 
+  def holder_at(heap, path)
+    heap[:holders].find { _1[:path] == path } or flunk "no #{path} in #{heap[:holders].first(20).map { _1[:path] }}"
+  end
+
   def assert_kept(truth, heap)
     truth[:holders].each do |kept|
       row = named(heap[:classes], kept[:name])
-      holder = heap[:holders].find do
-        _1[:path] == kept[:path]
-      end or flunk "no #{kept[:path]} in #{heap[:holders].first(20).map do
-                                             _1[:path]
-                                           end}"
+      holder = holder_at(heap, kept[:path])
 
       assert_equal [kept[:objects]] * 3,
                    [row[:objects], row[:old_objects], named(holder[:classes], kept[:name])[:objects]], kept[:path]

@@ -60,7 +60,8 @@ class HistoryTest < E2E::Test
   end
 
   def test_a_bad_time_gets_its_cause
-    { %w[--from 14:63] => /by the clock/, %w[--from 2026-02-30] => /by the clock/, %w[--from 20m --to 10m] => /later than/,
+    { %w[--from 14:63] => /by the clock/, %w[--from 2026-02-30] => /by the clock/,
+      %w[--from 20m --to 10m] => /later than/,
       %w[--from 2026-03-04T01:00 --to 02:00] => /reach from 2026-03-05/, %w[--from 1m --last 1m] => /Leave one out/,
       ["--from", "2026-10-25 02:30"] => /clocks were changed/ }.each do |options, message|
       run = pf2("report", rolled, *options, env: { "TZ" => "CET-1CEST,M3.5.0,M10.5.0/3" })
@@ -95,7 +96,7 @@ class HistoryTest < E2E::Test
     directory = copy_of(rolled)
     Dir["#{directory}/rollups/*"].each_with_index do |file, index|
       File.delete(file) if index % 3 == 1
-      File.truncate(file, 9000) if index % 3 == 2
+      File.truncate(file, File.size(file) - 100) if index % 3 == 2
     end
 
     assert_equal stacks(windows), stacks(directory)
@@ -115,10 +116,10 @@ class HistoryTest < E2E::Test
 
   def test_the_agent_rolls_up_and_then_keeps_the_whole_hour_in_less_room
     directory = copy_of(windows)
-    agent = start_agent("--dir", directory, "--period", "1s", "--keep", "#{bytes_in(directory) * 21 / 20}B", "-p",
+    agent = start_agent("--dir", directory, "--period", "1s", "--keep", "#{bytes_in(directory) * 101 / 100}B", "-p",
                         start_workload("collects_when_told").pid)
     wait_until("the first windows to go") do
-      Dir["#{directory}/rollups/*.1d.pf2"].any? && recordings(directory).grep(/20260305T133000/).empty?
+      Dir["#{directory}/rollups/*.1d.pf2.gz"].any? && recordings(directory).grep(/20260305T133000/).empty?
     end
     agent.stop
 
@@ -142,8 +143,7 @@ class HistoryTest < E2E::Test
 
   def totals(report)
     endpoints = report[:endpoints]&.map { _1.slice(:name, :count, :total_s, :cpu_s, :peers) }
-    [*report.values_at(:duration_s, :samples), endpoints, report[:processes].map do
-                                                            _1.slice(:pid, :cpu_s, :wall_s, :gc)
-                                                          end]
+    processes = report[:processes].map { _1.slice(:pid, :cpu_s, :wall_s, :gc) }
+    [*report.values_at(:duration_s, :samples), endpoints, processes]
   end
 end

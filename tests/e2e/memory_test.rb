@@ -27,8 +27,9 @@ class MemoryTest < E2E::Test
       assert_operator objects.share("Sites.drop"), :<, 0.01
       assert_within 0.01, recording.truth[:each],
                     bytes.with("Sites.keep_much").total.fdiv(objects.with("Sites.keep_much").total), "bytes"
-      assert_operator recording.folded(metric: "retained", by: "class").share("class=#{size == :small ? 'Ticket' : 'Array'}"),
-                      :>, 0.95
+      classes = recording.folded(metric: "retained", by: "class")
+
+      assert_operator classes.share("class=#{size == :small ? 'Ticket' : 'Array'}"), :>, 0.95
     end
   end
 
@@ -68,14 +69,12 @@ class MemoryTest < E2E::Test
     workload = start_workload("retaining")
     agent = start_agent("-p", workload.pid, "--dir", tmp, "--retained")
     truth = workload.tell("small").next_report
-    count = recordings(tmp).size
-    wait_until("more windows") { recordings(tmp).size > count + 2 }
+    await_windows(agent, 3)
     agent.stop
     all, last = [recordings(tmp), recordings(tmp).last].map { Recording.new(_1) }
 
-    assert_equal last.process.values_at(:retained_objects, :retained_bytes),
-                 all.process.values_at(:retained_objects, :retained_bytes)
-    assert_equal last.process[:memory][:rss_end_bytes], all.process[:memory][:rss_end_bytes]
+    assert_equal(*[last, all].map { _1.process.values_at(:retained_objects, :retained_bytes) })
+    assert_equal(*[last, all].map { _1.process.dig(:memory, :rss_end_bytes) })
     assert_sampled 0.2, truth[:keep_much], all.ruby_stacks(metric: "retained").with("Sites.keep_much").total, "kept",
                    grain: last.grain("retained")
   end

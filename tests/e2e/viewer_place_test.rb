@@ -2,12 +2,23 @@
 
 require_relative "support/helper"
 require_relative "support/archives"
+require_relative "support/firefox"
 require_relative "support/showcase"
 
 # The page keeps its user's place, fits its screen, and leads from a long range to a spike.
 class ViewerPlaceTest < E2E::Test
   include E2E::Archives
   include E2E::Showcase
+
+  ROOM_OF_NAMES = <<~JS
+    [...document.querySelectorAll('td .name')].map((name) => name.clientWidth / Math.min(name.scrollWidth, 200))
+  JS
+  # The first blue pixel near the top of the strip of CPU time, as a share of its width.
+  PLACE_OF_SPIKE = <<~JS
+    (() => { const canvas = document.querySelector('#history-canvas'), { width } = canvas;
+             const row = canvas.getContext('2d').getImageData(0, 22, width, 1).data;
+             return [...Array(width).keys()].find((x) => row[4 * x + 2] > row[4 * x] + 100) / width; })()
+  JS
 
   def teardown
     browser.call("setViewportSize", { width: 1440, height: 900 })
@@ -96,7 +107,7 @@ class ViewerPlaceTest < E2E::Test
     [1024, 683].product([export(rails, "html"), diff_page]) do |width, page|
       browser.call("setViewportSize", { width:, height: 700 })
       browser.view page, view: "methods"
-      room = browser.evaluate("[...document.querySelectorAll('td .name')].map((e) => e.clientWidth / Math.min(e.scrollWidth, 200))")
+      room = browser.evaluate(ROOM_OF_NAMES)
 
       assert_operator room.min, :>=, 0.99, "at #{width} px"
     end
@@ -141,7 +152,7 @@ class ViewerPlaceTest < E2E::Test
     page = File.read(export(rails, "html"))
     File.write(tmp("cut.html"), page[0, page.index('id="recording"') + 500])
     browser.visit tmp("cut.html")
-    browser.call("waitForFunction", "/Cannot show.*cut short/.test(document.querySelector('#subtitle').textContent)")
+    browser.await("/Cannot show.*cut short/.test(document.querySelector('#subtitle').textContent)")
 
     refute_empty browser.call("takeProblems")
   end
@@ -167,12 +178,8 @@ class ViewerPlaceTest < E2E::Test
   end
 
   def test_a_spike_in_an_hour_is_found_from_the_page_alone
-    browser.view start_pf2("serve", rolled, "--listen", "127.0.0.1:0").then { _1.wait_for(/Firefox/) && _1.stdout[/http:\S+/] }
-    spike = browser.evaluate(<<~JS)
-      (() => { const canvas = document.querySelector('#history-canvas'), { width } = canvas;
-               const row = canvas.getContext('2d').getImageData(0, 22, width, 1).data;
-               return [...Array(width).keys()].find((x) => row[4 * x + 3] && row[4 * x + 2] > row[4 * x] + 100) / width; })()
-    JS
+    browser.view serve_history
+    spike = browser.evaluate(PLACE_OF_SPIKE)
     navigating { browser.drag(*[spike + 0.001, spike + 0.004].map { browser.point("#history-canvas", _1, 25) }) }
     browser.press "3"
 
@@ -184,7 +191,35 @@ class ViewerPlaceTest < E2E::Test
     assert_empty browser.call("takeProblems").grep_v(%r{\Ahttp://127\.0\.0\.1:\d+/\h+/\?from=})
   end
 
+  def test_the_pages_work_in_firefox
+    E2E::Firefox.open(self) do |firefox|
+      firefox.view "file://#{export(shop, 'html')}#frames=ruby"
+      firefox.press E2E::Firefox::DOWN * 3, E2E::Firefox::ENTER, "3"
+
+      assert_equal "Only the part of Export#all", firefox.text("#focus-text")
+      assert_time shop.folded.with("Export#all").total, firefox.text("#methods td")
+      firefox.view serve_history
+
+      assert_in_delta 200.0 / 360, firefox.evaluate(PLACE_OF_SPIKE), 0.002
+    end
+  end
+
+  def test_a_heap_opens_holder_by_holder
+    workload = start_workload("holding").tap(&:next_report)
+    pf2!("heap", "-p", workload.pid, "-o", tmp("heap.html"))
+    browser.view tmp("heap.html")
+    browser.click ".holders summary"
+    browser.await("document.querySelector('.holders .holders')")
+
+    assert_match(/Shelf::STORE \(Hash\) 60,000 String, 30,000 Kept0/, browser.text(".holders"))
+    assert_includes browser.texts("#heaps td"), "Kept0"
+  end
+
   private
+
+  def serve_history
+    start_pf2("serve", rolled, "--listen", "127.0.0.1:0").tap { _1.wait_for(/Firefox/) }.stdout[/http:\S+/]
+  end
 
   def rails = E2E::Synthetic.recording(:rails, 2000)
 
@@ -201,7 +236,6 @@ class ViewerPlaceTest < E2E::Test
   def navigating
     search = browser.evaluate("location.search")
     yield
-    browser.call("waitForFunction",
-                 "location.search !== #{search.to_json} && document.body && 'ready' in document.body.dataset")
+    browser.await("location.search !== #{search.to_json} && document.body && 'ready' in document.body.dataset")
   end
 end

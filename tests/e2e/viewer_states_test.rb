@@ -78,9 +78,9 @@ class ViewerStatesTest < E2E::Test
   def test_ranges_that_part_the_timeline_keep_the_weight_that_overshoots_the_recording
     view metric: "wall"
     browser.drag browser.point("#overview", 0.9, 20), browser.point("#overview", 1.01, 20)
-    from = Integer(browser.evaluate("new URLSearchParams(location.hash.slice(1)).get('from')"))
+    from = Time.iso8601(fragment[:from]) - unix_start_of(states)
 
-    assert_in_delta states.folded(metric: "wall", from: format("%.9f", from / 1e9)).total,
+    assert_in_delta states.folded(metric: "wall", from: format("%.9f", from)).total,
                     E2E::Browser.times(browser.text("#status")).first, 1000
   end
 

@@ -124,7 +124,7 @@ class ViewerTest < E2E::Test
 
     assert_time rails.folded(thread: 4302, metric: "gvl-wait").total, tile("gvl-wait")
     browser.call("goBack")
-    browser.call("waitForFunction", "document.querySelector('#thread').value === '-1'")
+    browser.await("document.querySelector('#thread').value === '-1'")
 
     assert_time rails.folded(pid: 4300).total, tile("cpu")
   end
@@ -224,8 +224,8 @@ class ViewerTest < E2E::Test
 
   # As --from and --to take it.
   def chosen_range
-    fragment.slice(:from, :to).transform_values do
-      format("%.9f", Time.iso8601(_1) - unix_start_of(showcase))
+    fragment.slice(:from, :to).transform_values do |clock|
+      format("%.9f", Time.iso8601(clock) - unix_start_of(showcase))
     end
   end
 

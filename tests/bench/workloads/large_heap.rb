@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
-# large_heap.rb OBJECTS: holds about so many, as orders in a Hash. A thread wakes each millisecond. Told "dump", it dumps
-# its heap. Either way it reports the CPU time of that, and the longest that the thread has been held up since last time.
+# large_heap.rb OBJECTS: holds about so many, as orders in a Hash. A thread wakes each millisecond. Told "dump", it
+# dumps its heap. Told anything, it reports the CPU time of that, and the thread's longest delay since the last report.
 
 require "objspace"
 

@@ -58,9 +58,7 @@ class RigTest < E2E::Test
 
   def test_jobs_are_counted_by_class
     _, address = start_server("puma")
-    workers = %w[sidekiq resque].map { start_rig("work", _1) }
-    wait_until("the workers") { workers.all? { File.read("/proc/#{_1.pid}/cmdline").match?(/\A(sidekiq|resque-)/) } }
-    recording = record_while("-p", workers.map(&:pid).join(",")) do
+    recording = record_while("-p", start_workers.map(&:pid).join(",")) do
       E2E::Client.new(address).run([%w[enqueue /enqueue]] * 30)
       wait_until("the queues", interval: 0.5) { queued("queue:default", "resque:queue:cleanup").zero? }
       sleep 1
@@ -78,6 +76,12 @@ class RigTest < E2E::Test
   end
 
   private
+
+  def start_workers
+    workers = %w[sidekiq resque].map { start_rig("work", _1) }
+    wait_until("the workers") { workers.all? { File.read("/proc/#{_1.pid}/cmdline").match?(/\A(sidekiq|resque-)/) } }
+    workers
+  end
 
   def visit(server, requests, connections: 1, **how)
     child, address = start_server(server, **how)

@@ -30,6 +30,10 @@ const own = {
     await page.goto((opened = "about:blank"));
     await page.goto((opened = url));
   },
+  /** @param {string} condition */
+  async waitUntil(condition) {
+    await page.waitForFunction(/** @type {() => unknown} */ (new Function(`return ${condition}`)));
+  },
   /** The console's errors, the requests but for the page itself, and the alerts, since the last call. */
   takeProblems: () => problems.splice(0),
   /** @param {string} text */
@@ -44,7 +48,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   const target = path.reduce((object, key) => Reflect.get(object, key), name in own ? own : page);
   try {
     const value = await Reflect.get(target, name).apply(target, args);
-    console.log(JSON.stringify({ value: ["screenshot", "waitForFunction"].includes(name) ? null : value }));
+    console.log(JSON.stringify({ value: name === "screenshot" ? null : value }));
   } catch (error) {
     console.log(JSON.stringify({ error: `${error}\n${problems.join("\n")}` }));
   }

@@ -41,11 +41,14 @@ module E2E
     # Opens a page of the viewer. Returns the seconds from the start of loading until it had been painted.
     def view(place, **state)
       visit("#{place}##{URI.encode_www_form(state)}")
-      call("waitForFunction", "'ready' in document.body.dataset")
+      await("'ready' in document.body.dataset")
       evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))") / 1e3
     end
 
     def evaluate(expression) = call("evaluate", expression)
+
+    # The page's policy lets a text be evaluated only at the first try, so that makes a function for the others.
+    def await(condition) = call("waitUntil", condition)
 
     def text(selector) = call("textContent", selector)
 

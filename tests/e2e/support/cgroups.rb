@@ -43,7 +43,8 @@ module E2E
                else
                  { "memory.max" => bytes, "memory.swap.max" => 0 }
                end
-      make_cgroup(mount ? mount + own : unified_mount).tap { |made| limits.each { File.write("#{made}/#{_1}", _2) } }
+      made = make_cgroup(mount ? mount + own : unified_mount)
+      made.tap { limits.each { |name, value| File.write("#{made}/#{name}", value) } }
     rescue Errno::ENOENT, Errno::EACCES => e
       raise Unavailable, "the memory controller is not enabled: #{e.message}"
     end

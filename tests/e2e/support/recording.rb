@@ -98,8 +98,8 @@ module E2E
         FROM span WINDOW life AS (PARTITION BY thread ORDER BY start)
       ) WHERE true
     SQL
-    VARIANCES = { "cpu" => "#{OF_SAMPLES} AND kind = 0", "alloc" => "#{OF_SAMPLES} AND kind = 2", "retained" => "#{OF_SAMPLES} AND kind = 4",
-                  "wall" => format(OF_SPANS, time: "duration"),
+    VARIANCES = { "cpu" => "#{OF_SAMPLES} AND kind = 0", "alloc" => "#{OF_SAMPLES} AND kind = 2",
+                  "retained" => "#{OF_SAMPLES} AND kind = 4", "wall" => format(OF_SPANS, time: "duration"),
                   "gvl-wait" => format(OF_SPANS, time: "gvl_wait") }.freeze
     private_constant :OF_SAMPLES, :OF_SPANS, :VARIANCES
 

@@ -97,10 +97,11 @@ Workload.report(holders: truth, secret: SECRET, bytes: [String, Hash].to_h { [_1
 Workload.ready
 
 while (order = Workload.wait)
-  if order == "leak"
+  case order
+  when "leak"
     Thread.new { 5_000.times { Shelf::LEAK << Leaked.new } }.join
     Workload.report(5_000)
-  elsif order == "fork"
+  when "fork"
     Workload.report(fork { sleep })
   else
     chore = chores.fetch(order)

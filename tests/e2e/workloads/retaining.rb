@@ -7,7 +7,7 @@ require "objspace"
 KEPT = [] # rubocop:disable Style/MutableConstant
 MEGABYTE = 1_000_000
 
-class Ticket; end
+Ticket = Class.new
 
 # The sites. `drop` makes what the others keep, so that a dead object's slot is often taken by its like.
 module Sites

@@ -9,12 +9,25 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/system/outfile.h"
+#include "base/text/gzip.h"
 #include "report/history/save.h"
 #include "report/history/shelf.h"
 #include "store/archive/catalog.h"
 
 #define MOST_ROWS 2500000 /* which take some 150 MB */
 #define LONGEST_WINDOW (3600 * NS_PER_S)
+
+static int write_compressed(const struct profile *profile, FILE *out)
+{
+    struct strbuf image = {0}, packed = {0};
+    int error = format_write_memory(&recording_format, profile, &(struct write_options){0}, &image)
+                    ?: gzip_bytes(image.data, image.length, &packed);
+    if (error == 0)
+        fwrite(packed.data, 1, packed.length, out);
+    strbuf_release(&image);
+    strbuf_release(&packed);
+    return error;
+}
 
 static int write_file(const struct roller *roller, int directory, const struct catalog_entry *entry,
                       const struct profile *profile)
@@ -28,7 +41,7 @@ static int write_file(const struct roller *roller, int directory, const struct c
     outfile_sync_directory(directory);
     snprintf(path, sizeof(path), "%s/%s", roller->directory, catalog_name_of(entry).text);
     TRY(outfile_open(&file, path, 0600, roller->owner, roller->group));
-    return outfile_finish_durably(&file, recording_format.write(profile, NULL, file.stream));
+    return outfile_finish_durably(&file, write_compressed(profile, file.stream));
 }
 
 /* Loads the entries from `first` up to `end`. Gives no profile if none can be read. */

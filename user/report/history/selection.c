@@ -122,7 +122,7 @@ static int find_range(struct search *search)
 static int choose_from(struct search *search, const struct folder *folder)
 {
     const struct catalog *catalog = &folder->catalog;
-    bool is_short = MIN(search->to, search->end) - MAX(search->from, search->start) <= SHORT_RANGE;
+    int64_t length = MIN(search->to, search->end) - MAX(search->from, search->start);
 
     for (size_t i = 0, next; i < catalog->count && catalog->items[i].first < search->to; i = next) {
         next = catalog_skip(catalog, i);
@@ -131,7 +131,9 @@ static int choose_from(struct search *search, const struct folder *folder)
             continue;
         bool is_within =
             (search->from <= search->start || catalog->items[i].first >= search->from) && end <= search->to;
-        int is_added = catalog_can_refine(catalog, i) && (is_short || !is_within) ? 0 : add_entry(search, folder, i);
+        bool is_too_coarse =
+            length <= SHORT_RANGE || length < catalog_levels[catalog->items[i].level].period || !is_within;
+        int is_added = catalog_can_refine(catalog, i) && is_too_coarse ? 0 : add_entry(search, folder, i);
         TRY(is_added);
         next = is_added ? next : i + 1;
     }
@@ -154,11 +156,21 @@ static void fit_range(struct search *search, const struct volume *volume)
     }
 }
 
+/* Times within a few files only filter them, and may leave nothing. */
+static bool is_by_offsets(const struct search *search)
+{
+    const struct time_range *range = &search->selection->range;
+    return range->from.kind <= MOMENT_OFFSET && range->to.kind <= MOMENT_OFFSET && !range->last &&
+           !search->folders.count;
+}
+
 static int drop_outsiders(struct search *search)
 {
     struct shelf *shelf = &search->shelf;
     vec_each(volume, &shelf->volumes)
         fit_range(search, volume);
+    if (is_by_offsets(search))
+        return 0;
     vec_keep(&shelf->volumes, (row->start < search->to && (row->end > search->from || row->start >= search->from)) ||
                                   (free(row->path), false));
     if (shelf->volumes.count)
@@ -184,8 +196,7 @@ static int load_shelf(struct search *search, struct profile **out)
         grain = MAX(grain, volume->grain);
         bytes += volume->bytes;
     }
-    bool is_by_offsets = selection->range.from.kind == MOMENT_OFFSET && !search->folders.count;
-    struct load_plan plan = {.unix_start = is_by_offsets ? search->start : start,
+    struct load_plan plan = {.unix_start = start,
                              .is_trend_only = selection->most_bytes && bytes > selection->most_bytes};
     filter.from = MAX(search->from, plan.unix_start) - plan.unix_start;
     filter.to = search->to < end ? search->to - plan.unix_start : 0;

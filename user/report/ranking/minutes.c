@@ -1,10 +1,13 @@
 #include "report/ranking/minutes.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 
 #define MINUTE (60 * NS_PER_S)
 #define FEWEST_MINUTES 5
-#define LEAST_EXCESS 0.1 /* of the usual */
+#define LEAST_EXCESS 0.1   /* of the usual */
+#define LEAST_DEVIATIONS 4 /* of sampling */
 #define LEAST_TIME (100 * NS_PER_MS)
 
 static int gather(struct minutes *minutes, const struct profile *profile)
@@ -55,10 +58,11 @@ int minutes_rank(struct minutes *minutes, const struct profile *profile, size_t 
     for (int figure = 0; minutes->count && figure < MINUTE_FIGURES; figure++) {
         qsort_r(minutes->items, minutes->count, sizeof(*minutes->items), compare_by_figure, &figure);
         int64_t usual = minutes->usual.figures[figure] = minutes->items[minutes->count / 2].figures[figure];
+        double least =
+            fmax(LEAST_EXCESS * (double)usual, LEAST_DEVIATIONS * sqrt((double)usual * (double)profile->period));
         vec_each(minute, minutes) {
             int64_t excess = minute->figures[figure] - usual;
-            if (figure <= MINUTE_REQUEST_TIME && excess > MAX(minute->excess, LEAST_TIME) &&
-                (double)excess > LEAST_EXCESS * (double)usual) {
+            if (figure <= MINUTE_REQUEST_TIME && excess > MAX(minute->excess, LEAST_TIME) && (double)excess > least) {
                 minute->excess = excess;
                 minute->worst = figure;
             }

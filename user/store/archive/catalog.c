@@ -41,7 +41,7 @@ struct catalog_name catalog_name_of(const struct catalog_entry *entry)
 {
     struct catalog_name name;
     if (entry->level)
-        snprintf(name.text, sizeof(name.text), CATALOG_ROLLUPS "/pf2-%s-%s.%.3s.pf2", stamp_of(entry->first).text,
+        snprintf(name.text, sizeof(name.text), CATALOG_ROLLUPS "/pf2-%s-%s.%.3s.pf2.gz", stamp_of(entry->first).text,
                  stamp_of(entry->last).text, catalog_levels[entry->level].name);
     else
         snprintf(name.text, sizeof(name.text), "pf2-%s.pf2", stamp_of(entry->first).text);

@@ -1,6 +1,6 @@
 /*
  * The names in an agent's directory. A window is pf2-20260131T235950.000Z.pf2, by its start. A *rollup* has the sums of
- * all windows of some period, and is rollups/pf2-FIRST-LAST.10m.pf2, by the starts of the first and the last.
+ * all windows of some period, and is rollups/pf2-FIRST-LAST.10m.pf2.gz, by the starts of the first and the last.
  *
  * A rollup *covers* the finer files between those times, and a reader takes either it or them. So nothing need be
  * removed when it is written, and no crash can lose a window or have one counted twice.
@@ -11,7 +11,7 @@
 
 #define CATALOG_LEVELS 4 /* 0 is that of windows */
 #define CATALOG_ROLLUPS "rollups"
-#define CATALOG_NAME_SIZE sizeof(CATALOG_ROLLUPS "/pf2-20260131T235950.000Z-20260131T235950.000Z.10m.pf2")
+#define CATALOG_NAME_SIZE sizeof(CATALOG_ROLLUPS "/pf2-20260131T235950.000Z-20260131T235950.000Z.10m.pf2.gz")
 
 struct catalog_level {
     const char *name;

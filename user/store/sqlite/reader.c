@@ -5,12 +5,16 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/log.h"
+#include "base/text/parse.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/vfs.h"
 
 #define MAX_ROW_SIZE (1 << 20)
+#define MOST_INFLATION 100
+#define MOST_INFLATED (INT64_C(1) << 30)
 
 int reader_damaged(const struct store_reader *reader, const char *detail)
 {
@@ -176,11 +180,38 @@ static int64_t size_of(const char *path, const char *suffix)
     return S_ISREG(status.st_mode) ? status.st_size : -EINVAL;
 }
 
+/* The buffer is far larger than most need, but only what is written takes memory. */
+static int open_compressed(struct store_reader *reader, const char *path, int64_t size)
+{
+    unsigned room = MIN(size * MOST_INFLATION, MOST_INFLATED);
+    unsigned char *image = sqlite3_malloc64(room);
+    gzFile file = image ? gzopen(path, "rbe") : NULL;
+    int length = file ? gzread(file, image, room) : -1;
+
+    if (!file || gzclose(file) != Z_OK || length < 0 || (unsigned)length == room) {
+        sqlite3_free(image);
+        return image ? reader_damaged(reader, "it cannot be unpacked") : -ENOMEM;
+    }
+    if (sqlite3_open_v2(":memory:", &reader->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+        sqlite3_free(image);
+        return -ENOMEM;
+    }
+    if (sqlite3_deserialize(reader->db, "main", image, length, length,
+                            SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
+        return -ENOMEM;
+    distrust(reader->db);
+    sqlite3_exec(reader->db, "PRAGMA cell_size_check=ON", NULL, NULL, NULL);
+    reader->info.size = length;
+    return 0;
+}
+
 static int open_file(struct store_reader *reader, const char *path)
 {
     int64_t size = size_of(path, ""), log_size = size_of(path, "-wal"), index_size = size_of(path, "-shm");
     if (size <= 0)
         return not_a_recording(reader);
+    if (parse_has_ending(path, ".gz"))
+        return open_compressed(reader, path, size);
 
     int code = SQLITE_CANTOPEN;
     if (log_size >= 0 && size_of(path, "-journal") == -ENOENT) {

@@ -71,8 +71,10 @@ Test(summary, cpu_is_split_by_where_the_leaf_was)
 
 Test(summary, samples_taken_are_those_stored_and_those_lost)
 {
-    store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, 0, STACK_TRUNCATED, made.now, 1, 0, 0});
-    store_add_sample(made.writer, &(struct sample_event){SAMPLE_ALLOC, thread, 0, STACK_TRUNCATED, made.now, 1, 0, 0});
+    store_add_sample(made.writer,
+                     &(struct sample_event){SAMPLE_CPU, thread, 0, STACK_TRUNCATED, made.now, .weight = 1});
+    store_add_sample(made.writer,
+                     &(struct sample_event){SAMPLE_ALLOC, thread, 0, STACK_TRUNCATED, made.now, .weight = 1});
     store_add_loss(made.writer, LOSS_SAMPLES_RING, 2);
     store_add_loss(made.writer, LOSS_SAMPLES_QUEUE, 4);
     summarize();

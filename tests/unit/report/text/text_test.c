@@ -110,7 +110,8 @@ Test(text, many_processes_make_a_short_report)
 Test(text, losses_and_cut_stacks_are_said)
 {
     uint32_t thread = add_process(100, "app");
-    store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, 0, STACK_TRUNCATED, made.now, MS, 0, 0});
+    store_add_sample(made.writer,
+                     &(struct sample_event){SAMPLE_CPU, thread, 0, STACK_TRUNCATED, made.now, .weight = MS});
     store_add_loss(made.writer, LOSS_SAMPLES_RING, 3);
     const char *text = written(write_text, 0);
     assert_has(text, "1 CPU sample at 100 Hz, 3 lost");
@@ -141,7 +142,7 @@ Test(text, a_known_amount_counts_in_the_total_and_is_no_sample)
 {
     uint32_t thread = add_process(100, "app"), stack = synthetic_stack(&made, "[starting]");
     store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, stack, STACK_NO_SAMPLE | STACK_UNRESOLVED,
-                                                         made.now, 30 * MS, 0, 0});
+                                                         made.now, .weight = 30 * MS});
     synthetic_sample(&made, thread, "a", 10 * MS);
     const char *text = written(write_text, 0);
     assert_has(text, ": 1 CPU sample at");

@@ -139,7 +139,8 @@ Test(store_writer, a_commit_that_cannot_be_written_gives_its_cause, .init = cr_r
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, RLIM_INFINITY}), 0);
     for (int commits = 0; commits < 1000 && error == 0; commits++) {
         for (int i = 0; i < 1000; i++)
-            store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made.now++, 1, 0, 0});
+            store_add_sample(made.writer,
+                             &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made.now++, .weight = 1});
         error = store_commit(made.writer, made.now);
     }
     cr_assert_eq(error, -EFBIG, "%s", strerror(-error));
@@ -156,7 +157,8 @@ Test(store_writer, a_full_store_keeps_its_error_and_its_commits, .init = cr_redi
     cr_assert_eq(store_limit(made.writer, 200000), 0);
     for (; committed < 100000; committed += 1000) {
         for (int i = 0; i < 1000; i++)
-            store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made.now++, 1, 0, 0});
+            store_add_sample(made.writer,
+                             &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made.now++, .weight = 1});
         if (store_commit(made.writer, made.now) < 0)
             break;
     }
@@ -242,9 +244,9 @@ Test(store_writer, ids_stay_good_when_the_writer_forgets)
         leaf.line = line;
         leaf.memo.writer = 0;
         synthetic_check(store_intern_stack(made.writer, (struct frame *[]){&root, &leaf}, 2, &stack));
-        store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made.now, 1000, 0, 0});
+        store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, stack, 0, made.now, .weight = 1000});
     }
-    store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, early, 0, made.now, 1000, 0, 0});
+    store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, early, 0, made.now, .weight = 1000});
     profile = synthetic_load(&made, NULL);
     cr_assert_str_eq(folded(profile), "root;early 1\nroot;leaf 70000\n");
 }
@@ -260,7 +262,7 @@ Test(store_writer, a_stack_is_copied_into_the_next_recording)
 
     cr_assert_eq(store_copy_stack(made.writer, first.writer, stack, &copy), 0);
     store_close(first.writer);
-    store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, copy, 0, made.now, MS, 0, 0});
+    store_add_sample(made.writer, &(struct sample_event){SAMPLE_CPU, thread, copy, 0, made.now, .weight = MS});
     profile = synthetic_load(&made, NULL);
     cr_assert_str_eq(folded(profile, .lines = true), "a (/a.rb:3);b (/b.rb:4);read;vfs_read_[k] 1000\n");
     cr_assert_str_eq(profile->modules.items->build_id, synthetic_libc.build_id);
