@@ -13,7 +13,8 @@ module Bench
     TITLE = "Reports of an agent's week, beside one recording of ten minutes"
     START = Time.utc(2026, 3, 2, 9, 30)
     PERIODS = 7 * 24 * 6
-    RANGES = { "the last ten minutes" => %w[--last 10m], "ten minutes of the third day" => %w[--from 2026-03-04T14:03Z --to 14:13Z],
+    RANGES = { "the last ten minutes" => %w[--last 10m],
+               "ten minutes of the third day" => %w[--from 2026-03-04T14:03Z --to 14:13Z],
                "the week" => [] }.freeze
 
     def run

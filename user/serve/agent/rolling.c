@@ -21,7 +21,8 @@ bool rolling_advance(struct rolling *rolling, int64_t until)
 
     if (has_ended) {
         pthread_join(rolling->thread, NULL);
-        rolling->has_thread = rolling->is_done = false;
+        rolling->has_thread = false;
+        rolling->is_done = false;
     }
     if (!rolling->has_thread && until / period != rolling->until / period) {
         rolling->until = until;
