@@ -13,7 +13,7 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPF2_VERSION='"$(VERSION)"' -pthread 
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES)))
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread
+LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
 
 SOURCES := $(sort $(shell find user -name '*.c'))
 # Topics add to these two: files that must exist before any source compiles, and generated C files to link in.

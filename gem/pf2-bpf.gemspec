@@ -14,4 +14,13 @@ Gem::Specification.new do |spec|
   spec.requirements = ["Linux 6.1 or later and the pf2-bpf program, to take profiles"]
   spec.files = Dir.glob(["lib/**/*.rb", "sig/pf2/**/*.rbs", "sig/manifest.yaml", "LICENSE", "README.md"], base: __dir__)
   spec.metadata["rubygems_mfa_required"] = "true"
+
+  # `make platform-gem` sets this, and puts the static build in libexec.
+  if (platform = ENV.fetch("PF2_BPF_GEM_PLATFORM", nil))
+    spec.platform = platform
+    spec.requirements = ["Linux 6.1 or later, to take profiles"]
+    spec.files += Dir.glob(["libexec/*", "notices/*"], base: __dir__)
+    spec.bindir = "exe"
+    spec.executables = ["pf2-bpf"]
+  end
 end

@@ -37,6 +37,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: PF2_BPF_NODE
+              value: $(NODE)
             - name: PF2_BPF_TAG
               value: node=$(NODE)
             - name: PF2_BPF_PYROSCOPE

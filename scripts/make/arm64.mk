@@ -15,7 +15,7 @@ ARM64_OPTIONS_trixie := --exclude '/marked_by_probes|from_ruby_through_c_to_the_
 arm64: ## cross-build build/arm64/pf2-bpf
 	$(Q)root=$$(scripts/arm64-root bookworm) && \
 		PKG_CONFIG_SYSROOT_DIR=$$root PKG_CONFIG_LIBDIR=$$root/usr/lib/aarch64-linux-gnu/pkgconfig:$$root/usr/share/pkgconfig \
-		$(MAKE) --no-print-directory BUILD=$(ARM64_BUILD) CC="aarch64-linux-gnu-gcc --sysroot=$$root"
+		$(MAKE) --no-print-directory BUILD=$(ARM64_BUILD) CC="aarch64-linux-gnu-gcc --sysroot=$$root" CROSS_ROOT=$$root $(ARM64_GOAL)
 
 test-arm64: test-arm64-bookworm test-arm64-trixie ## test that build in QEMU, on Debian 12 and 13 (ARM64_TESTS=topic,topic)
 

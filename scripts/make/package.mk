@@ -28,11 +28,14 @@ deb: $(PROGRAM) manual ## build build/pf2-bpf_VERSION_ARCH.deb
 	$(Q)umask 022 && $(MAKE) -s install DESTDIR=$(abspath $(BUILD))/deb PREFIX=/usr
 	$(Q)scripts/pack-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
-image-root: $(PROGRAM)
-	$(Q)rm -rf $(BUILD)/image
-	$(Q)scripts/image-root $(PROGRAM) $(BUILD)/image
+IMAGE_PROGRAM ?= $(PROGRAM)
 
-image: image-root ## build the OCI image with buildah, podman or docker (IMAGE=name:tag)
+image-root: $(IMAGE_PROGRAM)
+	$(Q)rm -rf $(BUILD)/image
+	$(Q)scripts/image-root $(IMAGE_PROGRAM) $(BUILD)/image
+
+image: ## build the OCI image with buildah, podman or docker (IMAGE=name:tag)
+	$(Q)$(MAKE) --no-print-directory image-root IMAGE_PROGRAM=$(BUILD)/static/pf2-bpf
 	$(or $(IMAGE_BUILDER),$(error make image needs buildah, podman or docker)) build \
 		--file deploy/Containerfile --build-arg VERSION=$(VERSION) --tag $(IMAGE) $(BUILD)/image
 
@@ -46,6 +49,6 @@ lint-types: ## check the gem against its RBS signatures
 	$(Q)scripts/steep
 
 test-deploy: $(PROGRAM) ## try the .deb, the unit, the image and the manifests for real, as root (slow; NAME=regex)
-	$(Q)scripts/deps extra/deploy
+	$(Q)scripts/deps extra/deploy extra/static
 	$(Q)PF2_BPF=$(PROGRAM) $(TEST_RUBY) -w -e 'ARGV.shift.split.each { require "./#{_1}" }' -- \
 		'$(wildcard tests/deploy/*_test.rb)' $(if $(NAME),--name '/$(NAME)/')

@@ -9,6 +9,7 @@ module E2E
     include Packages
 
     LEAST_CAPABILITIES = %w[BPF PERFMON SYS_PTRACE].freeze
+    CONTAINER_DEFAULTS = { uid: 0, capabilities: [], binds: {}, env: [], cgroup: "libpod-" }.freeze
     Container = Struct.new(:id, :child, :pid)
 
     # Debian 13's stripped Ruby, as uid 1000 with no capability.
@@ -54,14 +55,15 @@ module E2E
     def runc = [require_command("runc"), "--root", tmp("runc")]
 
     # A relative cgroupsPath lies below the tests' own cgroup.
-    def container_config(root, argv, id, beside, uid: 0, capabilities: [], binds: {})
+    def container_config(root, argv, id, beside, **how)
+      uid, capabilities, binds, env, cgroup = CONTAINER_DEFAULTS.merge(how).values
       capabilities = capabilities.map { "CAP_#{_1}" }
       namespaces = [{ type: "pid", path: beside && "/proc/#{beside.pid}/ns/pid" }.compact,
                     *%w[mount network ipc uts].map { { type: _1 } }]
       { ociVersion: "1.0.2", root: { path: root, readonly: true }, mounts: container_mounts(binds),
-        process: { args: argv, cwd: "/", env: ["PATH=/usr/bin"], user: { uid:, gid: uid }, noNewPrivileges: true,
+        process: { args: argv, cwd: "/", env: ["PATH=/usr/bin", *env], user: { uid:, gid: uid }, noNewPrivileges: true,
                    capabilities: %i[bounding effective permitted].to_h { [_1, capabilities] } },
-        linux: { cgroupsPath: "libpod-#{id}", namespaces:, readonlyPaths: ["/proc/sys"] } }
+        linux: { cgroupsPath: cgroup + id, namespaces:, readonlyPaths: ["/proc/sys"] } }
     end
 
     def container_mounts(binds)

@@ -168,6 +168,7 @@ int profiling_prepare(struct profiling *run, const struct profiling_settings *se
                     .no_gc = settings->no_gc,
                     .no_requests = settings->no_requests,
                     .is_glance = settings->is_glance,
+                    .node = settings->node,
                     .alloc = settings->alloc || settings->retained,
                     .retained = settings->retained,
                     .faults = settings->faults,

@@ -22,7 +22,7 @@
 /* The lists of options below all store into this. */
 struct profiling_settings {
     struct pid_vec pids;
-    const char *cgroup, *container;
+    const char *cgroup, *container, *node;
 
     double frequency, interval_ms, tick_rate;
     enum session_mode mode;
@@ -35,7 +35,7 @@ struct profiling_settings {
 
 extern const struct option_spec target_options[], sampling_options[], duration_options[];
 
-/* --unsafe-kernel alone, for a command that does without `sampling_options`. */
+/* --layout and --unsafe-kernel alone, for a command that does without `sampling_options`. */
 extern const struct option_spec kernel_options[];
 
 /* For a command's `groups`, where `member` of its settings is a struct profiling_settings. */

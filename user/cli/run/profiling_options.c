@@ -1,6 +1,10 @@
 #include "cli/run/profiling.h"
+#include "inspect/ruby/layout_file.h"
 
 #define FIELD(name) .offset = offsetof(struct profiling_settings, name)
+#define LAYOUT                                                                                                         \
+    "layout", 0, "FILE", "further layouts of Ruby's structures, for a release that is newer than this one",            \
+        OPTION_CUSTOM, .parse = parse_layout
 #define UNSAFE_KERNEL                                                                                                  \
     "unsafe-kernel", 0, NULL, "record, with every feature, on a kernel that is known to lock up or crash that way",    \
         OPTION_FLAG, FIELD(unsafe_kernel)
@@ -8,6 +12,11 @@
 static const char *const mode_names[] = {[MODE_BOTH] = "both", [MODE_CPU] = "cpu", [MODE_WALL] = "wall", NULL};
 static const char *const probe_names[] = {
     [PROBES_AUTO] = "auto", [PROBES_ALWAYS] = "always", [PROBES_NEVER] = "never", NULL};
+
+static const char *parse_layout(const char *path, __attribute__((unused)) void *field)
+{
+    return layout_file_load(path) == 0 ? NULL : "a file that scripts/generate-layouts --row has written";
+}
 
 const struct option_spec target_options[] = {
     {"pid", 'p', "PID[,PID...]", "these processes and their descendants", OPTION_PIDS, FIELD(pids)},
@@ -38,11 +47,14 @@ const struct option_spec sampling_options[] = {
     {"no-gvl", 0, NULL, "do not watch the GVL", OPTION_FLAG, FIELD(no_gvl)},
     {"no-gc", 0, NULL, "do not watch the garbage collector", OPTION_FLAG, FIELD(no_gc)},
     {"no-requests", 0, NULL, "do not watch sockets for requests", OPTION_FLAG, FIELD(no_requests)},
+    {"node", 0, "NAME", "what to call this host, for a profiler in a container (default: its host name)", OPTION_TEXT,
+     FIELD(node)},
+    {LAYOUT},
     {UNSAFE_KERNEL},
     {0},
 };
 
-const struct option_spec kernel_options[] = {{UNSAFE_KERNEL}, {0}};
+const struct option_spec kernel_options[] = {{LAYOUT}, {UNSAFE_KERNEL}, {0}};
 
 const struct option_spec duration_options[] = {
     {"duration", 'd', "TIME", "stop after this long: 500ms, 30s, 5m, 1h (default: at Ctrl-C, or when the target ends)",

@@ -1,6 +1,7 @@
 #include "inspect/dwarf/eh_frame.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "base/containers/map.h"
 #include "base/containers/sorted.h"
@@ -57,10 +58,12 @@ static bool parse_cie(struct cursor entry, struct cie *cie)
     const uint8_t *letters = entry.at;
     while (cursor_byte(&entry))
         continue;
-    if (entry.failed || (version != 1 && version != 3) || (*letters && *letters != 'z'))
+    if (entry.failed || (version != 1 && version != 3 && version != 4) || (*letters && *letters != 'z'))
         return false;
 
     *cie = (struct cie){.has_augmentation = *letters};
+    if (version == 4 && cursor_number(&entry, 2) != 8) /* the sizes of an address and of a segment */
+        return false;
     cie->code_factor = cursor_uleb(&entry);
     cie->data_factor = cursor_sleb(&entry);
     cie->return_register = version == 1 ? cursor_byte(&entry) : cursor_uleb(&entry);
@@ -84,11 +87,16 @@ static bool parse_fde(const struct eh_frame *frame, struct cursor entry, struct 
     return !entry.failed && size <= UINT32_MAX;
 }
 
-/* `cies` gives a CIE's number by its offset. An FDE holds the distance back to its CIE; a CIE holds 0 there. */
-static int add_entry(struct eh_frame *frame, struct cursor entry, struct map *cies)
+/*
+ * `cies` gives a CIE's number by its offset. An FDE holds the distance back to its CIE, and a CIE holds 0 there. In
+ * .debug_frame, which begins at `debug_start`, they hold the CIE's own offset and all ones.
+ */
+static int add_entry(struct eh_frame *frame, struct cursor entry, struct map *cies, size_t debug_start)
 {
     uint64_t offset = entry.at - frame->bytes;
     uint64_t distance = cursor_number(&entry, 4);
+    if (offset >= debug_start)
+        distance = distance == UINT32_MAX ? 0 : offset - debug_start - distance;
     const struct map_entry *known = map_find(cies, offset - distance);
     struct fde fde = {.cie = known ? known->number : 0};
     struct cie cie;
@@ -108,9 +116,9 @@ static int add_entry(struct eh_frame *frame, struct cursor entry, struct map *ci
     return 0;
 }
 
-static int add_entries(struct eh_frame *frame)
+static int add_entries(struct eh_frame *frame, size_t start, size_t end)
 {
-    struct cursor cursor = {.at = frame->bytes, .end = frame->bytes + frame->size};
+    struct cursor cursor = {.at = frame->bytes + start, .end = frame->bytes + end};
     struct map cies = {0};
     int result = 0;
 
@@ -118,7 +126,7 @@ static int add_entries(struct eh_frame *frame)
         uint64_t size = cursor_number(&cursor, 4);
         if (size == 0)
             break;
-        result = add_entry(frame, cursor_take(&cursor, size), &cies);
+        result = add_entry(frame, cursor_take(&cursor, size), &cies, frame->size);
     }
     map_release(&cies);
     return result;
@@ -146,18 +154,23 @@ int eh_frame_read(struct elf_file *file, struct eh_frame *out)
 {
     *out = (struct eh_frame){0};
     locate(file, out);
-    if (out->size == 0)
-        return 0;
+    struct elf_section debug;
+    size_t debug_size = elf_file_section(file, ".debug_frame", &debug) ? debug.header.sh_size : 0;
     if (out->size > ELF_TABLE_LIMIT)
         return -E2BIG;
-    out->bytes = malloc(out->size);
+    if (out->size + debug_size == 0)
+        return 0;
+
+    out->bytes = malloc(out->size + debug_size);
     if (!out->bytes)
         return -ENOMEM;
-    if (elf_file_read(file, out->address, out->bytes, out->size) < 0) {
-        out->is_damaged = true;
-        return 0;
+    out->is_damaged = out->size && elf_file_read(file, out->address, out->bytes, out->size) < 0;
+    if (!out->is_damaged)
+        TRY(add_entries(out, 0, out->size));
+    if (debug_size) {
+        memcpy(out->bytes + out->size, debug.data, debug_size);
+        TRY(add_entries(out, out->size, out->size + debug_size));
     }
-    TRY(add_entries(out));
     vec_sort(&out->fdes, sorted_compare);
     return 0;
 }

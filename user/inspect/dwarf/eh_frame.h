@@ -1,4 +1,5 @@
-/* The entries of .eh_frame: an FDE for each function, and the CIEs that hold what many of them share. */
+/* The entries of .eh_frame and .debug_frame: an FDE for each function, and the CIEs that hold what many of them share.
+ */
 #pragma once
 
 #include "base/containers/vec.h"
@@ -23,7 +24,7 @@ struct fde {
 
 struct eh_frame {
     uint8_t *bytes;
-    size_t size;
+    size_t size; /* of .eh_frame. The other follows it */
     uint64_t address;
     VEC(struct cie) cies;
     VEC(struct fde) fdes; /* by address; they may overlap */

@@ -2,12 +2,14 @@
 
 #include "base/containers/sorted.h"
 #include "inspect/dwarf/cfi.h"
+#include "inspect/dwarf/derive.h"
 
 enum {
     CODE_LIMIT = 512 << 20,
     ROW_LIMIT = 4 << 20,
     PADDING_LIMIT = 16, /* a shorter gap between functions gets no row of its own */
-    ENTRY_SIZE = 96,    /* at least that of any _start */
+    FEW_FDES = 100,
+    ENTRY_SIZE = 96, /* at least that of any _start */
     BUCKET_SIZE = 1 << UNWIND_BUCKET_BITS,
 };
 
@@ -21,6 +23,8 @@ struct builder {
     const struct machine *machine;
     uint64_t origin, end; /* of the code */
     VEC(struct stub) stubs;
+    struct derived_vec derived;
+    struct function_vec *functions;
     VEC(union unwind_row) rows;
     VEC(uint32_t) index;
 };
@@ -48,21 +52,45 @@ static int add_row(void *context, uint64_t address, union unwind_row row)
     return vec_push(&builder->rows, row);
 }
 
+static int add_derived(struct builder *builder, uint64_t start, uint64_t end)
+{
+    const struct derived_row *row = sorted_floor(&builder->derived, start);
+    struct function_vec *functions = builder->functions;
+    bool is_in_function = false;
+
+    if (!row)
+        TRY(add_row(builder, start, (union unwind_row){.kind = UNWIND_UNSUPPORTED}));
+    for (row = row ?: builder->derived.items; row <= vec_last(&builder->derived) && row->start < end; row++) {
+        TRY(add_row(builder, MAX(row->start, start), row->row));
+        if (!row->begins_function || row->start < start)
+            continue;
+        if (is_in_function)
+            vec_last(functions)->size = row->start - vec_last(functions)->start;
+        is_in_function = true;
+        TRY(vec_push(functions, (struct function){row->start, end - row->start}));
+    }
+    return 0;
+}
+
+static int add_unknown(struct builder *builder, uint64_t start, uint64_t end)
+{
+    return builder->derived.count ? add_derived(builder, start, end)
+                                  : add_row(builder, start, (union unwind_row){.kind = UNWIND_FRAME_POINTER});
+}
+
 /* Adds the rows for code that has no FDE. */
 static int add_gap(struct builder *builder, uint64_t start, uint64_t end)
 {
-    const union unwind_row no_cfi = {.kind = UNWIND_FRAME_POINTER};
-
     vec_each(stub, &builder->stubs) {
         if (stub->end <= start || stub->start >= end || start == end)
             continue;
         if (stub->start > start)
-            TRY(add_row(builder, start, no_cfi));
+            TRY(add_unknown(builder, start, stub->start));
         TRY(add_row(builder, MAX(stub->start, start), stub->row));
         start = MIN(stub->end, end);
     }
-    if (start < end && (end - start >= PADDING_LIMIT || !builder->rows.count))
-        TRY(add_row(builder, start, no_cfi));
+    if (start < end && (end - start >= PADDING_LIMIT || !builder->rows.count || builder->derived.count))
+        TRY(add_unknown(builder, start, end));
     return 0;
 }
 
@@ -92,7 +120,7 @@ static int find_stubs(struct builder *builder, struct elf_file *file)
     for (size_t i = 0; i < ARRAY_SIZE(plain_sections); i++)
         if (elf_file_section_header(file, plain_sections[i], &section))
             TRY(add_stub(builder, section.sh_addr, section.sh_size, machine->plain_stub));
-    if (entry && has_entry_point(file))
+    if (entry && has_entry_point(file) && !builder->derived.count)
         TRY(add_stub(builder, entry, ENTRY_SIZE, (union unwind_row){.kind = UNWIND_ROOT}));
     /* The walker looks up the instruction before a return address. */
     if (machine->signal_return && elf_file_dynamic_symbol(file, machine->signal_return, &symbol))
@@ -159,8 +187,11 @@ static int build(struct builder *builder, struct elf_file *file, struct eh_frame
     builder->origin = code.start - code.start % BUCKET_SIZE;
     builder->end = code.end;
 
-    TRY(find_stubs(builder, file));
+    builder->functions = functions;
     TRY(eh_frame_read(file, frame));
+    if (frame->fdes.count < FEW_FDES && derive_suits(file))
+        TRY(derive_rows(file, &builder->derived));
+    TRY(find_stubs(builder, file));
     TRY(add_functions(builder, frame, functions));
     TRY(pack(builder, table));
     return frame->is_damaged;
@@ -175,6 +206,7 @@ int unwind_table_build(struct elf_file *file, struct unwind_table *table, struct
     if (result < 0)
         vec_release(functions);
     eh_frame_release(&frame);
+    vec_release(&builder.derived);
     vec_release(&builder.stubs);
     vec_release(&builder.rows);
     vec_release(&builder.index);

@@ -3,6 +3,7 @@
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/common.h"
 #include "base/log.h"
@@ -62,7 +63,12 @@ int container_find(const char *root, const char *id, char **directory)
     int result = search(tree, prefix, directory);
     fts_close(tree);
 
-    if (result == 0 && !*directory) {
+    if (result == 0 && !*directory && access("/sys/fs/cgroup/memory/tasks", F_OK) == 0) {
+        log_error("no container under %s has an id that begins with %s, and this host keeps containers in cgroup v1\n"
+                  "  Give -p the container's first pid, or boot with systemd.unified_cgroup_hierarchy=1.",
+                  root, prefix);
+        result = -ENOENT;
+    } else if (result == 0 && !*directory) {
         log_error("no container under %s has an id that begins with %s\n"
                   "  Check that it is running. From inside a container, mount the host's /sys/fs/cgroup.",
                   root, prefix);

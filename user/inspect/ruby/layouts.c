@@ -1,10 +1,6 @@
 #include "inspect/ruby/layouts.h"
 
-struct layout_row {
-    struct ruby_version version; /* the first release that has this layout */
-    enum ruby_platform platform;
-    struct ruby_layout layout;
-};
+#define MOST_ADDED 6
 
 static const struct layout_row rows[] = {
 #include "inspect/ruby/layouts.inc"
@@ -41,6 +37,17 @@ static const struct {
     {400, {65536, 40, 48, 280, 208, 0x1000, 0x1000000, .malloc_count = 0}},
 };
 
+static struct layout_row added[MOST_ADDED];
+static size_t added_count;
+
+bool ruby_layout_add(const struct layout_row *row)
+{
+    if (added_count == MOST_ADDED)
+        return false;
+    added[added_count++] = *row;
+    return true;
+}
+
 /* Lower is likelier: the right platform, then the nearest release at or before this one. */
 static unsigned distance(const struct layout_row *row, struct ruby_version version, enum ruby_platform platform)
 {
@@ -55,7 +62,8 @@ size_t ruby_layout_candidates(struct ruby_version version, enum ruby_platform pl
     unsigned distances[RUBY_MAX_CANDIDATES];
     size_t count = 0;
 
-    for (const struct layout_row *row = rows; row < rows + ARRAY_SIZE(rows) && count < RUBY_MAX_CANDIDATES; row++) {
+    for (size_t i = 0; i < added_count + ARRAY_SIZE(rows) && count < RUBY_MAX_CANDIDATES; i++) {
+        const struct layout_row *row = i < added_count ? &added[i] : &rows[i - added_count];
         if (row->version.major != version.major || row->version.minor != version.minor)
             continue;
         size_t at = count++;

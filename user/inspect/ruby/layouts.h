@@ -14,7 +14,16 @@ enum ruby_platform {
     RUBY_ON_MUSL, /* its types are the same size on both CPUs */
 };
 
-#define RUBY_MAX_CANDIDATES 16
+struct layout_row {
+    struct ruby_version version; /* the first release that has this layout */
+    enum ruby_platform platform;
+    struct ruby_layout layout;
+};
+
+#define RUBY_MAX_CANDIDATES 24
+
+/* It is tried before the table's own rows of its release. False if there is no room. */
+bool ruby_layout_add(const struct layout_row *row);
 
 /* The layouts of a version's minor release, the likeliest first. None if that release is not known. */
 size_t ruby_layout_candidates(struct ruby_version version, enum ruby_platform platform,

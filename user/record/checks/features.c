@@ -45,7 +45,9 @@ bool features_explain_old_kernel(void)
     }
     btf__free(types);
     if (missing && uname(&system) == 0)
-        log_error("this kernel, %s, lacks %s\n  Upgrade to Linux 6.1 or later.", system.release, missing);
+        log_error("this kernel, %s, lacks %s\n  Upgrade to Linux 6.1 or later. On Ubuntu 22.04, install "
+                  "linux-generic-hwe-22.04.",
+                  system.release, missing);
     return missing;
 }
 

@@ -128,7 +128,7 @@ int recorder_start(struct session_state *state, struct store_writer *writer, str
         .start = state->start,
         .unix_start = clock_read(CLOCK_REALTIME) - (clock_now() - state->start),
         .period = options->period,
-        .host = recorder->host.name,
+        .host = options->node ?: recorder->host.name,
         .boot_id = recorder->host.boot_id[0] ? recorder->host.boot_id : NULL,
         .has_cpu = options->mode != MODE_WALL,
         .has_wall = options->mode != MODE_CPU,

@@ -35,6 +35,7 @@ enum session_probes {
 
 /* Zeroed but for `period`, these are the defaults. */
 struct session_options {
+    const char *node; /* what to call the host, or NULL for its own name */
     enum session_scope scope;
     const pid_t *pids;
     size_t pid_count;

@@ -76,8 +76,9 @@ static int add_process(void *context, const struct process_event *given)
     if (!filter_keeps_process(&loader->filter, given))
         return 0;
 
-    const char **texts[] = {&process.command, &process.ruby_version, &process.cgroup,  &process.container_id,
-                            &process.pod_uid, &process.systemd_unit, &process.rack_app};
+    const char **texts[] = {&process.command, &process.ruby_version, &process.cgroup,   &process.container_id,
+                            &process.pod_uid, &process.systemd_unit, &process.rack_app, &process.service,
+                            &process.pod,     &process.namespace};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         TRY(profile_keep_text(profile, texts[i]));
     place_life(loader, &process.start, &process.end);

@@ -112,7 +112,9 @@ static void name_service(const struct process_event *process, char *name, size_t
     const char *unit = process->systemd_unit ?: "";
     const char *ending = strrchr(unit, '.') ?: "";
 
-    if (!process->container_id && strcmp(ending, ".service") == 0)
+    if (process->service)
+        snprintf(name, size, "%s", process->service);
+    else if (!process->container_id && strcmp(ending, ".service") == 0)
         snprintf(name, size, "%.*s", (int)(ending - unit), unit);
     else
         snprintf(name, size, DEFAULT_SERVICE);
@@ -125,7 +127,8 @@ static void describe_service(struct push_service *service, const struct pusher *
     const char *const values[PUSH_LABELS] = {
         [LABEL_SERVICE] = service->name,           [LABEL_HOST] = profile->host,
         [LABEL_CONTAINER] = process->container_id, [LABEL_POD] = process->pod_uid,
-        [LABEL_UNIT] = process->systemd_unit,
+        [LABEL_UNIT] = process->systemd_unit,      [LABEL_POD_NAME] = process->pod,
+        [LABEL_NAMESPACE] = process->namespace,
     };
 
     name_service(process, service->name, sizeof(service->name));

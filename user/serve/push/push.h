@@ -57,6 +57,8 @@ enum push_label {
     LABEL_CONTAINER,
     LABEL_POD,
     LABEL_UNIT,
+    LABEL_POD_NAME,
+    LABEL_NAMESPACE,
     PUSH_LABELS,
 };
 

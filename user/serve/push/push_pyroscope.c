@@ -190,7 +190,7 @@ const struct push_protocol pyroscope_protocol = {
     .name = "pyroscope",
     .path = "/push.v1.PusherService/Push",
     .content_type = "application/proto",
-    .label_names = {"service_name", "hostname", "container_id", "pod_uid", "systemd_unit"},
+    .label_names = {"service_name", "hostname", "container_id", "pod_uid", "systemd_unit", "pod", "namespace"},
     .judge = judge,
     .encode = encode,
 };

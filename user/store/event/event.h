@@ -46,6 +46,9 @@ enum figure_method {
     X(enum figure_method, lock_method, .max = METHOD_MIXED, .since = 2, .about = "as gvl_method")                      \
     X(enum figure_method, fiber_method, .max = METHOD_MIXED, .since = 2, .about = "as gvl_method")                     \
     X(const char *, rack_app, .since = 2, .about = "the class that answered its requests without a route")             \
+    X(const char *, service, .since = 2, .about = "its OTEL_SERVICE_NAME, or else what its pod is one of")             \
+    X(const char *, pod, .since = 2)                                                                                   \
+    X(const char *, namespace, .since = 2)                                                                             \
     X(bool, has_missed_requests, .since = 2, .about = "it served some that were not seen")                             \
     X(bool, was_oom_killed, .since = 2)                                                                                \
     X(bool, has_scheduler, .since = 2, .about = "a fiber scheduler was seen in it")                                    \

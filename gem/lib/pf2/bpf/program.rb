@@ -7,10 +7,13 @@ module Pf2
     # Starts `pf2-bpf attend`, which does for one client, on its standard input, what the agent does on its socket.
     # It ends when this process does, or hangs up.
     module Program
+      # Only the platform gem has it.
+      CARRIED = File.expand_path("../../../libexec/pf2-bpf", __dir__)
+
       class << self
         def start(sampling)
           IO.pipe do |log, log_end|
-            socket = launch(ENV.fetch("PF2_BPF_PROGRAM", "pf2-bpf"), log_end)
+            socket = launch(ENV.fetch("PF2_BPF_PROGRAM") { File.executable?(CARRIED) ? CARRIED : "pf2-bpf" }, log_end)
             begin
               Connection.start(socket, sampling)
             rescue Error => e

@@ -4,13 +4,14 @@
 
 #include "inspect/proc/process.h"
 
-#define TEXTS 6
+#define TEXTS 9
 
 static char **text_at(struct description *description, size_t index)
 {
     struct cgroup_info *cgroup = &description->cgroup;
-    char **texts[TEXTS] = {&description->command, &description->directory, &cgroup->path,
-                           &cgroup->container_id, &cgroup->pod_uid,        &cgroup->systemd_unit};
+    char **texts[TEXTS] = {&description->command,       &description->directory, &cgroup->path,
+                           &cgroup->container_id,       &cgroup->pod_uid,        &cgroup->systemd_unit,
+                           &description->names.service, &description->names.pod, &description->names.namespace};
     return texts[index];
 }
 
@@ -35,6 +36,14 @@ void description_read(struct description *description, pid_t pid)
     raw.has_uid = read_uid(pid, &raw.uid);
     description_copy(description, &raw);
     description_release(&raw);
+}
+
+void description_read_names(struct description *description, pid_t pid)
+{
+    struct description raw = {.names = cluster_names_read(pid, description->cgroup.pod_uid)}, clean;
+    description_copy(&clean, &raw);
+    description_release(&raw);
+    description_update(description, &clean);
 }
 
 bool description_update(struct description *description, struct description *now)
@@ -66,6 +75,9 @@ void description_fill(const struct description *description, struct process_even
     event->container_id = description->cgroup.container_id;
     event->pod_uid = description->cgroup.pod_uid;
     event->systemd_unit = description->cgroup.systemd_unit;
+    event->service = description->names.service;
+    event->pod = description->names.pod;
+    event->namespace = description->names.namespace;
     event->uid = description->has_uid ? (int64_t)description->uid : FIGURE_UNKNOWN;
 }
 

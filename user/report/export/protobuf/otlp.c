@@ -9,7 +9,7 @@
 #include "report/load/names.h"
 
 #define MAX_SAMPLE_ATTRIBUTES 80
-#define OWN_RESOURCE_ATTRIBUTES 12
+#define OWN_RESOURCE_ATTRIBUTES 14
 
 struct encoder {
     const struct profile *profile;
@@ -286,7 +286,7 @@ static int describe_process(struct encoded_resource *resource, const struct enco
         return -ENOMEM;
     vec_each(tag, &tags)
         describe(resource, tag->key, tag->value, 0);
-    describe(resource, "service.name", "ruby", 0);
+    describe(resource, "service.name", process->service ?: "ruby", 0);
     describe(resource, "host.name", encoder->profile->host, 0);
     describe(resource, "process.pid", NULL, process->pid);
     describe(resource, "process.title", process->command, 0);
@@ -295,6 +295,8 @@ static int describe_process(struct encoded_resource *resource, const struct enco
     describe(resource, "process.linux.cgroup", process->cgroup, 0);
     describe(resource, "container.id", process->container_id, 0);
     describe(resource, "k8s.pod.uid", process->pod_uid, 0);
+    describe(resource, "k8s.pod.name", process->pod, 0);
+    describe(resource, "k8s.namespace.name", process->namespace, 0);
     return 0;
 }
 
