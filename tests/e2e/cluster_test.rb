@@ -32,7 +32,9 @@ class ClusterTest < E2E::Test
                "search #{namespace}.svc.cluster.local svc.cluster.local\nnameserver 127.0.0.1\n")
     FileUtils.chmod_R("a+rX", files)
     cgroup = "kubepods-besteffort-pod#{SecureRandom.uuid.tr('-', '_')}.slice:cri-containerd:"
-    start_container(debian_13_root, %w[/usr/bin/ruby /tmp/contained.rb], cgroup:, env: ["PASSWORD=#{SECRET}", *env],
-                                                                         binds: { public_copy(WORKLOADS) => "/tmp", files => "/etc" }).tap { _1.child.wait_for(/^ready$/) }
+    binds = { public_copy(WORKLOADS) => "/tmp", files => "/etc" }
+    env << "PASSWORD=#{SECRET}"
+    pod = start_container(debian_13_root, %w[/usr/bin/ruby /tmp/contained.rb], cgroup:, env:, binds:)
+    pod.tap { _1.child.wait_for(/^ready$/) }
   end
 end

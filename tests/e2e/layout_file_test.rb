@@ -19,8 +19,10 @@ class LayoutFileTest < E2E::Test
   end
 
   def test_a_bad_file_gets_its_line_and_its_cause
-    { "" => /:1: expected a version/, ROWS.first.sub(".thread_vm", ".thread_mv") => /:[2-9]: expected the name of a field/,
-      ROWS.first.sub("3, 1,", "4, 9,") => /needs a new pf2-bpf/, "{{3, 1, 9}, RUBY_ON_MUSL, {.nil=8}}" => /a whole row/ }.each do |text, message|
+    { "" => /:1: expected a version/,
+      ROWS.first.sub(".thread_vm", ".thread_mv") => /:[2-9]: expected the name of a field/,
+      ROWS.first.sub("3, 1,", "4, 9,") => /needs a new pf2-bpf/,
+      "{{3, 1, 9}, RUBY_ON_MUSL, {.nil=8}}" => /a whole row/ }.each do |text, message|
       File.write(tmp("row"), text)
       run = pf2("dump", "--layout", tmp("row"), "-p", 1)
 

@@ -15,8 +15,9 @@ class StaticTest < E2E::Test
   ROOTS.each do |name, (suite, *packages)|
     define_method(:"test_it_records_and_listens_in_a_root_of_#{name}") do
       out = E2E.directory("out")
-      agent = start_container(root_of(suite, *packages), %w[/pf2-bpf agent -d 3 -F 499 --dir /tmp --listen localhost:0 --no-auth],
-                              beside: start_app_container, capabilities: LEAST_CAPABILITIES, binds: { out => "/tmp" }).child
+      command = %w[/pf2-bpf agent -d 3 -F 499 --dir /tmp --listen localhost:0 --no-auth]
+      settings = { beside: start_app_container, capabilities: LEAST_CAPABILITIES, binds: { out => "/tmp" } }
+      agent = start_container(root_of(suite, *packages), command, **settings).child
 
       assert_equal 0, agent.status, agent.describe
       assert_named_and_woven Recording.new(out)
@@ -25,8 +26,9 @@ class StaticTest < E2E::Test
 
   def test_it_runs_a_command_as_the_user_of_sudo_beside_nss_modules
     root = root_of(*ROOTS.values.last)
-    run = execute("unshare", "--mount", "sh", "-c", 'mount --rbind /proc "$0/proc" && mount --rbind /sys "$0/sys" && exec chroot "$0" "$@"',
-                  root, "/pf2-bpf", "-q", "-o", "/tmp/out.pf2", "--", "/pf2-bpf", "--version", env: { "SUDO_UID" => "1000", "SUDO_GID" => "1000" })
+    enter = 'mount --rbind /proc "$0/proc" && mount --rbind /sys "$0/sys" && exec chroot "$0" "$@"'
+    run = execute("unshare", "--mount", "sh", "-c", enter, root, *%w[/pf2-bpf -q -o /tmp/out.pf2 -- /pf2-bpf --version],
+                  env: { "SUDO_UID" => "1000", "SUDO_GID" => "1000" })
 
     assert_match(/\Apf2-bpf #{VERSION}/, run.stdout, run.describe)
   end
@@ -34,8 +36,8 @@ class StaticTest < E2E::Test
   def test_top_draws_with_no_locale_and_no_terminfo
     workload = start("/usr/bin/ruby", "-Ku", "-e", "def 計算 = 1000.times { _1 * _1 }; loop { 計算 }")
     terminal = E2E::Terminal.new(self)
-    terminal.run "unshare", "--mount", "sh", "-c", 'for d in /usr/lib/locale /lib/terminfo /usr/share/terminfo; do mount -t tmpfs none $d; done; exec "$@"',
-                 "sh", E2E::PROGRAM, "top", "-p", workload.pid
+    hide = 'for d in /usr/lib/locale /lib/terminfo /usr/share/terminfo; do mount -t tmpfs none $d; done; exec "$@"'
+    terminal.run "unshare", "--mount", "sh", "-c", hide, "sh", E2E::PROGRAM, "top", "-p", workload.pid
 
     assert_match(/Object#計算/, terminal.wait_for(/Object#/))
   ensure
@@ -60,8 +62,8 @@ class StaticTest < E2E::Test
     execute!("sha256sum", "--check", *Dir["#{DIST}/*.sha256"], chdir: DIST)
     files = Dir["#{DIST}/*.tar*"].map { execute!("tar", "-tf", _1).stdout }.join
 
-    %w[notices/libssl notices/LGPL-3 notices/curl glibc_ elfutils_ libmicrohttpd_ pf2-bpf.tar.gz].each do
-      assert_includes files, _1
+    %w[notices/libssl notices/LGPL-3 notices/curl glibc_ elfutils_ libmicrohttpd_ pf2-bpf.tar.gz].each do |name|
+      assert_includes files, name
     end
   end
 
