@@ -36,6 +36,12 @@ struct {
     __type(value, struct departure);
 } departures SEC(".maps");
 
+/* A word for each exec in scope, after which user space wants to hear of mappings at once. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} execs SEC(".maps");
+
 static __noinline void emit_task(enum record_kind kind, __u32 process, const struct task_struct *task)
 {
     struct task_record record = {header_for(kind, process), .pid = pid_of(task), .tid = tid_of(task)};
@@ -128,6 +134,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
     __u32 pid = pid_of(task), id = forget(pid, task);
     if (id)
         note_departure(pid, task, id, true);
+    if (settings.follows_pids ? bpf_map_lookup_elem(&followed, &pid) != NULL : pid && is_in_cgroup(task))
+        bpf_ringbuf_output(&execs, &pid, sizeof(pid), 0);
     return 0;
 }
 

@@ -72,7 +72,7 @@ class RequestsTest < E2E::Test
   def test_the_summary_names_an_n_plus_one_and_a_tail_with_their_lines
     line = File.readlines(File.join(E2E::WORKLOADS, "served.rb")).index { _1.include?("# the line of the query") } + 1
 
-    assert_match(%r{\A.*\n\n +count +p50 +p90 +p99 +total +Endpoint\n +\d+ .* admin/orders#index },
+    assert_match(%r{\A.*\n.*\n\n +count +p50 +p90 +p99 +total +Endpoint\n +\d+ .* admin/orders#index },
                  mixed.recording.report)
     assert_match(/#index makes 20 round trips for each request to #{mixed.peer},.*served.rb:#{line}/,
                  mixed.advice.fetch("round_trips"))
@@ -92,7 +92,7 @@ class RequestsTest < E2E::Test
   end
 
   def test_nothing_of_a_url_a_header_or_a_query_is_recorded
-    refute_includes File.binread(mixed.recording.path), "private"
+    refute_match(/private(?!_bytes INTEGER)/, File.binread(mixed.recording.path)) # but for a column's name
   end
 
   def test_a_peers_time_leaves_out_the_wait_for_the_gvl

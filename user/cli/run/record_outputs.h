@@ -35,10 +35,10 @@ struct record_outputs {
 };
 
 /*
- * Tells the formats by their endings, unless `format` is given. That is for all but a recording, or if there is nothing
+ * Tells the formats by their endings, unless `chosen` is given. That is for all but a recording, or if there is nothing
  * else, for standard output. Returns -EINVAL for bad usage.
  */
-int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths, const struct format *format);
+int record_outputs_plan(struct record_outputs *outputs, const struct text_vec *paths, const struct format *chosen);
 
 /* Checks that each file could be written, and makes the writer. No existing file changes before its first commit. */
 int record_outputs_open(struct record_outputs *outputs, const struct user *owner);

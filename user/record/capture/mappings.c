@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,14 +16,22 @@
 
 #define DATA_SIZE ((size_t)128 << 10) /* for each CPU: about a thousand records */
 
+enum {
+    RECORDS,
+    BELL,
+    EVENTS
+};
+
 struct cpu_watch {
     struct fd_vec fd; /* empty while the CPU is offline */
-    struct perf_event_mmap_page *buffer;
+    struct perf_event_mmap_page *buffers[EVENTS];
     uint64_t time_enabled;
 };
 
 struct mapping_watch {
     int epoll;
+    struct ring_buffer *execs;
+    bool is_muted;
     int cpu_count;
     struct cpu_watch cpus[];
 };
@@ -45,16 +54,22 @@ union side_band {
     } mapping;
 };
 
+static size_t mapped_size(int event)
+{
+    return getpagesize() + (event == BELL ? (size_t)getpagesize() : DATA_SIZE);
+}
+
 static void close_cpu(struct cpu_watch *cpu)
 {
-    if (cpu->buffer)
-        munmap(cpu->buffer, getpagesize() + DATA_SIZE);
+    for (int event = 0; event < EVENTS; event++) {
+        if (cpu->buffers[event])
+            munmap(cpu->buffers[event], mapped_size(event));
+    }
     perf_close(&cpu->fd);
     *cpu = (struct cpu_watch){0};
 }
 
-/* -ENODEV if the CPU is offline, -ENOBUFS if we may lock no more memory. Close it after any failure. */
-static int open_cpu(const struct mapping_watch *watch, int number, struct cpu_watch *cpu)
+static int open_event(const struct mapping_watch *watch, int number, struct cpu_watch *cpu, int event)
 {
     /* Side-band records wake a reader only by the watermark, not by wakeup_events. */
     struct perf_event_attr attributes = {
@@ -62,22 +77,39 @@ static int open_cpu(const struct mapping_watch *watch, int number, struct cpu_wa
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TIME,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-        .sample_id_all = 1,
+        .sample_id_all = event == RECORDS,
         .mmap = 1,
-        .mmap2 = 1,
+        .mmap2 = event == RECORDS,
         .task = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = 1,
+        .wakeup_watermark = event == BELL ? 1 : DATA_SIZE / 4,
     };
     TRY(perf_open(&attributes, -1, number, &cpu->fd));
-    void *buffer = mmap(NULL, getpagesize() + DATA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, cpu->fd.items[0], 0);
+
+    /* The kernel writes over a buffer that is mapped read-only, so the bell's is never full. */
+    int protection = event == BELL ? PROT_READ : PROT_READ | PROT_WRITE;
+    void *buffer = mmap(NULL, mapped_size(event), protection, MAP_SHARED, cpu->fd.items[event], 0);
     if (buffer == MAP_FAILED)
         return errno == EPERM ? -ENOBUFS : -errno;
-    cpu->buffer = buffer;
-    struct epoll_event event = {.events = EPOLLIN};
-    return epoll_ctl(watch->epoll, EPOLL_CTL_ADD, cpu->fd.items[0], &event) == 0 ? 0 : -errno;
+    cpu->buffers[event] = buffer;
+    struct epoll_event readable = {.events = EPOLLIN};
+    return epoll_ctl(watch->epoll, EPOLL_CTL_ADD, cpu->fd.items[event], &readable) == 0 ? 0 : -errno;
+}
+
+static void set_bell(const struct cpu_watch *cpu, bool is_muted)
+{
+    if (cpu->buffers[BELL])
+        ioctl(cpu->fd.items[BELL], PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)is_muted);
+}
+
+/* -ENODEV if the CPU is offline, -ENOBUFS if we may lock no more memory. Close it after any failure. */
+static int open_cpu(const struct mapping_watch *watch, int number, struct cpu_watch *cpu)
+{
+    TRY(open_event(watch, number, cpu, RECORDS) ?: open_event(watch, number, cpu, BELL));
+    set_bell(cpu, watch->is_muted);
+    return 0;
 }
 
 static int open_cpus(struct mapping_watch *watch)
@@ -95,7 +127,13 @@ static int open_cpus(struct mapping_watch *watch)
     return 0;
 }
 
-int mapping_watch_open(struct mapping_watch **out)
+static int pass_over(void *context, void *record, size_t size)
+{
+    (void)context, (void)record, (void)size;
+    return 0;
+}
+
+int mapping_watch_open(int execs_fd, struct mapping_watch **out)
 {
     int cpu_count = MAX(libbpf_num_possible_cpus(), 1);
     struct mapping_watch *watch = calloc(1, sizeof(*watch) + cpu_count * sizeof(*watch->cpus));
@@ -103,8 +141,11 @@ int mapping_watch_open(struct mapping_watch **out)
         return features_explain_perf(-ENOMEM);
     watch->cpu_count = cpu_count;
     watch->epoll = epoll_create1(EPOLL_CLOEXEC);
+    watch->execs = ring_buffer__new(execs_fd, pass_over, NULL, NULL);
 
-    int result = open_cpus(watch);
+    struct epoll_event readable = {.events = EPOLLIN};
+    bool has_execs = watch->execs && epoll_ctl(watch->epoll, EPOLL_CTL_ADD, execs_fd, &readable) == 0;
+    int result = has_execs ? open_cpus(watch) : features_explain_perf(-errno);
     if (result < 0)
         mapping_watch_close(watch);
     else
@@ -118,6 +159,7 @@ void mapping_watch_close(struct mapping_watch *watch)
         return;
     for (int number = 0; number < watch->cpu_count; number++)
         close_cpu(&watch->cpus[number]);
+    ring_buffer__free(watch->execs);
     if (watch->epoll >= 0)
         close(watch->epoll);
     free(watch);
@@ -129,7 +171,7 @@ static bool is_alive(struct cpu_watch *cpu)
     struct {
         uint64_t count, time_enabled;
     } reading;
-    if (!cpu->buffer || read(cpu->fd.items[0], &reading, sizeof(reading)) != sizeof(reading) ||
+    if (!cpu->buffers[RECORDS] || read(cpu->fd.items[RECORDS], &reading, sizeof(reading)) != sizeof(reading) ||
         reading.time_enabled == cpu->time_enabled)
         return false;
     cpu->time_enabled = reading.time_enabled;
@@ -225,10 +267,21 @@ static int by_time(const void *left, const void *right)
     return COMPARE(((const struct mapping_event *)left)->time, ((const struct mapping_event *)right)->time);
 }
 
-void mapping_watch_quieten(struct mapping_watch *watch)
+bool mapping_watch_quieten(struct mapping_watch *watch)
 {
     struct epoll_event ready[64];
     epoll_wait(watch->epoll, ready, ARRAY_SIZE(ready), 0);
+    return ring_buffer__consume(watch->execs) > 0;
+}
+
+bool mapping_watch_mute(struct mapping_watch *watch, bool is_muted)
+{
+    if (is_muted == watch->is_muted)
+        return false;
+    for (int number = 0; number < watch->cpu_count; number++)
+        set_bell(&watch->cpus[number], is_muted);
+    watch->is_muted = is_muted;
+    return !is_muted;
 }
 
 int64_t mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec *events)
@@ -236,7 +289,8 @@ int64_t mapping_watch_read(struct mapping_watch *watch, struct mapping_event_vec
     int64_t lost_since = NONE_LOST;
     events->count = 0;
     for (int number = 0; number < watch->cpu_count; number++) {
-        int64_t since = watch->cpus[number].buffer ? read_buffer(watch->cpus[number].buffer, events) : NONE_LOST;
+        struct perf_event_mmap_page *buffer = watch->cpus[number].buffers[RECORDS];
+        int64_t since = buffer ? read_buffer(buffer, events) : NONE_LOST;
         lost_since = MIN(lost_since, since);
     }
     vec_sort(events, by_time);

@@ -249,6 +249,11 @@ int programs_ring_fd(const struct programs *programs)
     return bpf_map__fd(programs->core->maps.records);
 }
 
+int programs_execs_fd(const struct programs *programs)
+{
+    return bpf_map__fd(programs->core->maps.execs);
+}
+
 static uint64_t skipped_runs_of(const struct bpf_program *program)
 {
     struct bpf_prog_info info = {0};

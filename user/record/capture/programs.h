@@ -28,6 +28,7 @@ void programs_free(struct programs *programs);
 struct bpf_program *programs_get(const struct programs *programs, const char *name);
 int programs_fd(const struct programs *programs, const char *name);
 int programs_ring_fd(const struct programs *programs);
+int programs_execs_fd(const struct programs *programs); /* a second ring, with a word for each exec in scope */
 
 /* How many forks, execs and exits went unseen: where tracepoints can be preempted, a second run on that CPU is skipped.
  */

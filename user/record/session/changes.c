@@ -6,10 +6,10 @@
 #define UNSETTLED INT64_MAX
 #define SAMPLE_TIME NS_PER_MS /* from BPF's looking up a process to its reading the clock, generously */
 
-int change_log_open(struct change_log *log)
+int change_log_open(struct change_log *log, int execs_fd)
 {
     *log = (struct change_log){.lock = PTHREAD_MUTEX_INITIALIZER};
-    return mapping_watch_open(&log->watch);
+    return mapping_watch_open(execs_fd, &log->watch);
 }
 
 void change_log_close(struct change_log *log)
@@ -39,8 +39,18 @@ static int inherit(struct change_log *log, const struct mapping_event *fork)
     return 0;
 }
 
+/* A JIT compiler makes one page executable again and again. */
+static bool repeats_the_last(const struct change_log *log, const struct mapping_event *event)
+{
+    const struct mapping_event *last = log->pending.count ? vec_last(&log->pending) : NULL;
+    return last && last->pid == event->pid && last->start == event->start && last->end == event->end &&
+           !(last->inode || last->parent || event->inode || event->parent);
+}
+
 static int add_event(struct change_log *log, const struct mapping_event *event)
 {
+    if (repeats_the_last(log, event))
+        return 0;
     if (log->pending.count == EVENT_LIMIT)
         return -ENOSPC;
     TRY(vec_push(&log->pending, *event));
@@ -85,7 +95,6 @@ bool change_log_renew(struct change_log *log, int64_t since)
 bool change_log_take(struct change_log *log, struct mapping_event_vec *events)
 {
     pthread_mutex_lock(&log->lock);
-    mapping_watch_quieten(log->watch);
     read_events(log);
     struct mapping_event_vec spare = *events;
     bool is_whole = !log->has_lost;

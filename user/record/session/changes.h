@@ -26,7 +26,7 @@ struct change_log {
 };
 
 /* Logs the cause of a failure. The log is to be closed even then. */
-int change_log_open(struct change_log *log);
+int change_log_open(struct change_log *log, int execs_fd);
 void change_log_close(struct change_log *log);
 
 /* For the inspector: see mapping_watch_renew. What is lost is taken to be lost from `since` on. */

@@ -66,7 +66,7 @@ static int start(struct session *session, const struct session_options *options,
             source->start(state);
     }
     TRY(pump_open(state, &session->pump));
-    TRY(change_log_open(&state->changes));
+    TRY(change_log_open(&state->changes, programs_execs_fd(state->programs)));
     TRY(inspector_open(state, &session->inspector_thread, session->pump, &session->inspector));
     TRY(prober_start(state, &session->prober_thread, session->pump, &session->prober));
 

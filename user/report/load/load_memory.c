@@ -9,15 +9,16 @@ static int thin_level(struct memory_loader *loader, struct profile *profile, str
     struct map_entry *entry = map_insert(&loader->last_levels, level.process);
     if (!entry)
         return -ENOMEM;
-    struct level_event *last =
-        entry->number && entry->number != PROFILE_NONE ? &profile->levels.items[entry->number - 1] : NULL;
-    if (!last || stretch_of(profile, last->time, loader->step) != stretch_of(profile, level.time, loader->step)) {
+    bool has_last = entry->number && entry->number != PROFILE_NONE;
+    if (!has_last || stretch_of(profile, profile->levels.items[entry->number - 1].time, loader->step) !=
+                         stretch_of(profile, level.time, loader->step)) {
         entry->number = entry->number ? profile->levels.count + 1 : PROFILE_NONE;
         return vec_push(&profile->levels, level);
     }
+    const struct level_event *last = &profile->levels.items[entry->number - 1];
     level.peak_rss = MAX(level.peak_rss, last->peak_rss);
     level.rss = level.rss < 0 ? last->rss : level.rss;
-    *last = level;
+    profile->levels.items[entry->number - 1] = level;
     return 0;
 }
 

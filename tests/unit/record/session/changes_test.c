@@ -1,3 +1,4 @@
+#include <bpf/bpf.h>
 #include <criterion/criterion.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #define NO_SUCH_PID 5000000
 
 static struct change_log changes;
+static int execs;
 static struct code_change_vec seen;
 static struct mapping_event_vec events;
 
@@ -16,12 +18,14 @@ static void open_log(void)
 {
     if (geteuid() != 0)
         cr_skip_test("perf events of a whole CPU need root");
-    cr_assert_eq(change_log_open(&changes), 0);
+    execs = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "execs", 0, 0, getpagesize(), NULL);
+    cr_assert_eq(change_log_open(&changes, execs), 0);
 }
 
 static void close_log(void)
 {
     change_log_close(&changes);
+    close(execs);
     vec_release(&seen);
     vec_release(&events);
 }

@@ -14,5 +14,5 @@ struct dominators {
 };
 
 /* It frees the graph's edges. Returns 0 or -ENOMEM; release them in either case. */
-int dominators_find(struct dominators *dominators, struct graph *graph);
-void dominators_release(struct dominators *dominators);
+int dominators_find(struct dominators *tree, struct graph *graph);
+void dominators_release(struct dominators *tree);

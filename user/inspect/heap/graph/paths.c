@@ -125,7 +125,7 @@ static bool name_whole(struct paths *paths, uint32_t node, struct strbuf *path)
 int paths_name(struct paths *paths, uint32_t node, const char **out)
 {
     struct strbuf path = {0};
-    uint32_t id;
+    uint32_t id = 0;
     if (!name_whole(paths, node, &path)) {
         name_whole(paths, paths->graph->anchor[node], &path);
         strbuf_add(&path, ELLIPSIS);

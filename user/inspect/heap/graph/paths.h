@@ -22,6 +22,6 @@ struct paths {
 };
 
 /* The text lasts as long as `paths`. Returns 0 or -ENOMEM. */
-int paths_name(struct paths *paths, uint32_t node, const char **path);
+int paths_name(struct paths *paths, uint32_t node, const char **out);
 
 void paths_release(struct paths *paths);

@@ -57,7 +57,7 @@ static bool add_name(struct heap *heap, uint64_t klass, struct strbuf *name)
 static int learn(struct classes *classes, struct heap *heap, uint64_t key, bool is_hidden, uint64_t *answer)
 {
     struct strbuf name = {0};
-    uint32_t id;
+    uint32_t id = 0;
     bool is_plain = is_hidden || add_name(heap, key, &name);
     const char *text = is_hidden ? hidden_name(heap, key >> 1) : strbuf_text(&name);
     if (intern_count(&classes->names) >= MOST_NAMES && !intern_find(&classes->names, text, strlen(text), &id))

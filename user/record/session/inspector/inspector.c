@@ -14,7 +14,8 @@
 #define LAST_RETRY (5 * NS_PER_S)
 #define BOOT_TIME (3 * NS_PER_S)          /* a VM that does not validate by then never will */
 #define VALIDATION_TIME (400 * NS_PER_MS) /* nor one that has failed to for this long */
-#define JIT_REST (10 * NS_PER_MS)         /* a JIT compiler announces thousands of mappings a second */
+#define REST (10 * NS_PER_MS)             /* between looks at mappings, while those that come are of no concern */
+#define ATTENTION (30 * NS_PER_MS)        /* after one that is, or an exec: the next will soon follow */
 #define HOST_CHECK_PERIOD (5 * NS_PER_S)
 #define SKIP_CHECK_PERIOD (2 * NS_PER_S)
 #define LONGEST_EXIT (2 * NS_PER_S)       /* until BPF notes it: on a busy host the process waits for a CPU */
@@ -41,6 +42,7 @@ struct inspector {
     struct identity_vec threads;
     struct publisher publisher;
     int64_t host_checked, skips_checked;
+    int64_t attends_until;
     uint64_t skipped;
     uint64_t ruby_inode; /* of the last interpreter that was seen */
     unsigned refusals;
@@ -217,14 +219,11 @@ static void consider_all(struct inspector *inspector, const struct pid_vec *pids
         consider(inspector, *pid, clock_now(), false);
 }
 
-static bool is_out_of_scope(const struct inspector *inspector, const struct mapping_event *event)
-{
-    return inspector->state->options.scope == SCOPE_PIDS && !programs_follows(inspector->state->programs, event->pid);
-}
-
-/* Returns whether all that came was chatter: a JIT compiler's, or that of processes that are not ours. */
+/* Returns whether to rest: mappings keep coming, from a JIT compiler or from processes that are not ours. */
 static bool take_events(struct inspector *inspector)
 {
+    if (mapping_watch_quieten(inspector->state->changes.watch))
+        inspector->attends_until = clock_now() + ATTENTION;
     if (!change_log_take(&inspector->state->changes, &inspector->events)) {
         struct pid_vec all = {0};
         process_list(&all);
@@ -232,7 +231,6 @@ static bool take_events(struct inspector *inspector)
         vec_release(&all);
     }
 
-    bool is_chatter = inspector->events.count > 0;
     vec_each(event, &inspector->events) {
         bool needs_a_look =
             event->parent ? child_needs_a_look(inspector, event) : mapping_needs_a_look(inspector, event);
@@ -243,8 +241,8 @@ static bool take_events(struct inspector *inspector)
             *candidate = (struct candidate){.since = event->time, .is_newborn = true};
         if (candidate)
             candidate->has_ruby |= has_ruby;
-        is_chatter =
-            is_chatter && !needs_a_look && ((!event->parent && !event->inode) || is_out_of_scope(inspector, event));
+        if (needs_a_look && event->inode)
+            inspector->attends_until = event->time + ATTENTION;
     }
     map_clear(&inspector->settled);
 
@@ -253,7 +251,7 @@ static bool take_events(struct inspector *inspector)
             consider(inspector, job.pid, clock_now(), false);
         inspector->must_conclude |= job.kind == JOB_CONCLUDE;
     }
-    return is_chatter;
+    return inspector->events.count > 0 && clock_now() > inspector->attends_until;
 }
 
 /* Looks for what the kernel does not announce. Returns when to call it next. */
@@ -324,10 +322,9 @@ static void *run(void *context)
         int64_t next_sweep = publisher_sweep(&inspector->publisher, now);
         next = MIN(next, MIN(next_sweep, next_check));
 
-        if (rests)
-            worker_sleep(inspector->worker, -1, MIN(next, now + JIT_REST));
-        else
-            worker_sleep(inspector->worker, mapping_watch_fd(inspector->state->changes.watch), next);
+        struct mapping_watch *watch = inspector->state->changes.watch;
+        if (!mapping_watch_mute(watch, rests))
+            worker_sleep(inspector->worker, mapping_watch_fd(watch), rests ? MIN(next, now + REST) : next);
     }
     return NULL;
 }
