@@ -46,7 +46,7 @@ struct {
     __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, NAME_SLOTS * sizeof(__u64));
+    __uint(value_size, sizeof(__u64)); /* set before loading */
 } names SEC(".maps") __weak;
 
 /* The element of an array map. */

@@ -89,7 +89,7 @@ static __always_inline void probe_leave(const struct probe_hit *hit, enum probe_
 static __always_inline void probe_send_stack(const struct process *process, enum stack_source source, __u64 value,
                                              __u64 object, enum counter if_lost)
 {
-    struct scratch *scratch = element_of(&scratches, bpf_get_smp_processor_id());
+    struct scratch *scratch = element_of(&scratches, settings.cpu_count + TICKERS + bpf_get_smp_processor_id());
     if (!scratch || __sync_val_compare_and_swap(&scratch->is_taken, 0, 1)) {
         count_loss(if_lost);
         return;

@@ -14,7 +14,10 @@
 _Static_assert(sizeof(((struct stack_record *)0)->words) / 8 >= RUBY_MAX_FRAMES + NATIVE_MAX_FRAMES + KERNEL_MAX_FRAMES,
                "a record holds all");
 
-/* Too large for a per-CPU map, so the CPU's number indexes a plain array. The tick has the element after those. */
+/*
+ * Too large for a per-CPU map, so the CPU's number indexes a plain array. The ticks' elements follow, and then one for
+ * each CPU's probes, which the timer can interrupt.
+ */
 struct scratch {
     struct ruby_scratch ruby; /* first: see scratch_of */
     struct ruby_thread_scratch thread;

@@ -19,6 +19,7 @@ struct settings {
     __u32 pid_namespace; /* its inode number; 0 for the first one */
     __u32 ring_size;
     __u32 cpu_count;
+    __u32 name_slots;
     bool follows_pids, follows_children;
     bool native, kernel;
     bool ticks_read_stacks; /* else they read nothing but the kernel's totals */
@@ -83,6 +84,7 @@ struct shared {
     __s32 tearing_down; /* Ruby processes between their RECORD_EXIT and their RECORD_TORN_DOWN */
     struct tick_call ticks[TICKERS];
     __u64 running[RUNNING_WORDS]; /* a bit for each pid that is on a CPU; pids far apart share one */
+    char kernel_name[640];        /* the answer of name_kernel_address: a symbol and its module */
 };
 
 #define RUNNING_WORD(pid) ((pid) / 64 % RUNNING_WORDS)

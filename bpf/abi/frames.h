@@ -29,9 +29,22 @@ enum frame_text {
 
 /*
  * A stack names its Ruby frames by key. A frame record says what a key means, before the first stack that uses it and
- * again whenever a collection may have changed that. BPF remembers which it has sent in a table of NAME_SLOTS words.
+ * again whenever a collection may have changed that. BPF remembers which it has sent in a table of words,
+ * which has NAME_SLOTS for every two CPUs.
  */
 #define NAME_SLOTS 32768
+#define MOST_NAME_SLOTS (32 * NAME_SLOTS)
+
+#ifndef __bpf__
+#include <stdint.h>
+
+struct name_table {
+    uint64_t *words;
+    __u32 slots; /* a power of two */
+};
+
+#define NAME_WORD(table, key) (&(table).words[(key) & ((table).slots - 1)])
+#endif
 #define KEY_OTHER 1   /* a dummy frame, or a leaf caught half pushed */
 #define KEY_IFUNC 2   /* a block written in C */
 #define KEY_UNKNOWN 3 /* could not be read */

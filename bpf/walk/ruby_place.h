@@ -37,7 +37,7 @@ struct ruby_scratch {
 struct ruby_walk {
     struct ruby_reader reader; /* first: its `object` is that of a struct ruby_scratch */
     struct stack_record *record;
-    __u64 *names; /* NAME_SLOTS words */
+    __u64 *names; /* see walk/ruby_table.h */
 };
 
 WALK_INLINE struct ruby_scratch *ruby_scratch_of(const struct ruby_walk *walk)

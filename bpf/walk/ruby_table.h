@@ -14,6 +14,13 @@
 
 #include "walk/ruby_object.h"
 
+#ifdef __bpf__
+#include "maps.h"
+#define RUBY_TABLE_SLOTS settings.name_slots
+#else
+#define RUBY_TABLE_SLOTS NAME_SLOTS
+#endif
+
 struct ruby_epochs {
     __u64 sample, young, old;
 };
@@ -49,15 +56,15 @@ WALK_INLINE struct ruby_epochs ruby_epochs_of(const struct stack_record *record)
     return (struct ruby_epochs){sample, young, ruby_mix(0xc2b2ae3d27d4eb4fULL, old)};
 }
 
-/* `table` has NAME_SLOTS words, and other CPUs and user space write to it too. */
+/* `table` has RUBY_TABLE_SLOTS words, and other CPUs and user space write to it too. */
 WALK_INLINE __u64 ruby_table_get(const __u64 *table, __u64 key)
 {
-    return *(const volatile __u64 *)&table[ruby_bounded(key, NAME_SLOTS)];
+    return *(const volatile __u64 *)&table[ruby_bounded(key, RUBY_TABLE_SLOTS)];
 }
 
 WALK_INLINE void ruby_table_put(__u64 *table, __u64 key, __u64 epoch, __u32 checksum)
 {
-    table[ruby_bounded(key, NAME_SLOTS)] = (key ^ epoch) >> 32 << 32 | checksum;
+    table[ruby_bounded(key, RUBY_TABLE_SLOTS)] = (key ^ epoch) >> 32 << 32 | checksum;
 }
 
 WALK_INLINE bool ruby_word_is_of(__u64 word, __u64 key, __u64 epoch)

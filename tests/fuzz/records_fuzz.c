@@ -324,7 +324,8 @@ static void begin(struct run *run)
     };
 
     REQUIRE(store_create(NULL, 0, 0, &run->writer) == 0);
-    run->account = account_new(&recording, &(struct account_links){sent_names, .changes = &no_changes}, run->writer);
+    run->account =
+        account_new(&recording, &(struct account_links){{sent_names, NAME_SLOTS}, .changes = &no_changes}, run->writer);
     REQUIRE(run->account && account_take(run->account, &process.header, sizeof(process)) == 0);
 }
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/doctor/checkup.h"
 #include "inspect/host/hazards.h"
+#include "inspect/host/kernel.h"
 #include "inspect/host/sysctl.h"
 #include "inspect/host/throttle.h"
 #include "inspect/proc/cgroup.h"
@@ -164,20 +165,6 @@ static void check_sample_rate(struct checkup *checkup, struct finding *finding)
         finding_yes(finding, "kernel.perf_event_max_sample_rate is %ld", rate);
 }
 
-static bool kallsyms_has_addresses(void)
-{
-    FILE *file = fopen("/proc/kallsyms", "re");
-    char line[1024], *rest = NULL;
-    uint64_t address = 0;
-
-    /* Per-CPU symbols come first, and may truly be at 0. */
-    while (file && !(rest && strncasecmp(rest, " t ", 3) == 0) && fgets(line, sizeof(line), file))
-        address = strtoull(line, &rest, 16);
-    if (file)
-        fclose(file);
-    return address != 0;
-}
-
 static void check_kernel_frames(struct checkup *checkup, struct finding *finding)
 {
     long restriction = sysctl_read("kptr_restrict");
@@ -185,7 +172,7 @@ static void check_kernel_frames(struct checkup *checkup, struct finding *finding
     if (tell_hazard(checkup, finding, EXPOSURE_KERNEL_FRAMES, "--unsafe-kernel") ||
         tell_hazard(checkup, finding, EXPOSURE_WAITING_KERNEL_FRAMES, "--unsafe-kernel"))
         return;
-    if (kallsyms_has_addresses())
+    if (kernel_shows_addresses())
         finding_yes(finding, "/proc/kallsyms names them; kernel.kptr_restrict is %ld", restriction);
     else
         finding_no(finding,

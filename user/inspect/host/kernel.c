@@ -1,6 +1,7 @@
 #include "inspect/host/kernel.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -62,4 +63,18 @@ struct host_identity host_identity_read(void)
     gethostname(host.name, sizeof(host.name) - 1);
     sysctl_read_line("/proc/sys/kernel/random/boot_id", host.boot_id, sizeof(host.boot_id));
     return host;
+}
+
+bool kernel_shows_addresses(void)
+{
+    FILE *file = fopen("/proc/kallsyms", "re");
+    char line[1024], *rest = NULL;
+    uint64_t address = 0;
+
+    /* Per-CPU symbols come first, and may truly be at 0. */
+    while (file && !(rest && strncasecmp(rest, " t ", 3) == 0) && fgets(line, sizeof(line), file))
+        address = strtoull(line, &rest, 16);
+    if (file)
+        fclose(file);
+    return address != 0;
 }

@@ -26,6 +26,9 @@ struct kernel kernel_running(void);
 /* `signature` is the text of Ubuntu's /proc/version_signature, or "". It leaves `max_stack` 0. */
 struct kernel kernel_identify(const struct utsname *names, const char *signature);
 
+/* Whether /proc/kallsyms gives this process any. Where the host withholds them, we name no kernel frames. */
+bool kernel_shows_addresses(void);
+
 /* Either may be "". */
 struct host_identity {
     char name[256], boot_id[64];

@@ -30,7 +30,7 @@ struct account *account_new(const struct recording_event *recording, const struc
         return NULL;
     account->links = *links;
     account->books = (struct books){*recording, writer, .changes = links->changes};
-    if (books_init(&account->books, links->sent_names) < 0) {
+    if (books_init(&account->books, links->sent_names, links->kernel) < 0) {
         account_free(account);
         return NULL;
     }

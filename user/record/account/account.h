@@ -10,6 +10,7 @@
 #include "inspect/process/code_map.h"
 #include "record/account/memory/levels.h"
 #include "record/account/process/messages.h"
+#include "record/symbolize/kernel.h"
 #include "store/sqlite/writer.h"
 
 struct account;
@@ -20,13 +21,14 @@ struct account_totals {
 
 /* What the account needs from the session. */
 struct account_links {
-    uint64_t *sent_names;                  /* BPF's table of names */
+    struct name_table sent_names;
     const struct code_change_vec *changes; /* the caller keeps them up to date */
 
     /* Reads a description. False if the process has gone or is another program by now. May be NULL. */
     bool (*describe)(void *context, const struct process_event *process, struct description *description);
     void *context;
     size_reader *read_size; /* may be NULL */
+    struct kernel_lookup kernel;
 };
 
 /* NULL when out of memory. */

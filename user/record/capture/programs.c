@@ -6,9 +6,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "abi/watch.h"
 #include "base/log.h"
+#include "base/text/search.h"
+#include "record/capture/verifier.h"
 #include "record/checks/features.h"
 
 #include <pf2.skel.h>
@@ -28,8 +31,8 @@ struct hook {
 struct programs {
     struct settings settings;
     struct pf2_bpf *core;
-    struct pf2_bpf *probes; /* the same object again, with other programs loaded and the same maps */
-    struct pf2_bpf *spares; /* likewise, for what only older kernels need */
+    struct verifier verifier;
+    struct pf2_bpf *spares; /* the same object again, with the same maps, for what only older kernels need */
     VEC(struct hook) hooks;
     struct shared *shared;
     uint64_t *names;
@@ -67,35 +70,39 @@ static struct pf2_bpf *open_object(const struct settings *settings)
         return NULL;
     object->rodata->settings = *settings;
     bpf_map__set_max_entries(object->maps.records, settings->ring_size);
-    bpf_map__set_max_entries(object->maps.scratches, settings->cpu_count + TICKERS);
+    bpf_map__set_max_entries(object->maps.scratches, 2 * settings->cpu_count + TICKERS);
+    bpf_map__set_value_size(object->maps.names, settings->name_slots * sizeof(uint64_t));
     bpf_map__set_max_entries(object->maps.run_queues, settings->cpu_count);
     bpf_map__set_max_entries(object->maps.object_lists, settings->follows_objects ? MAX_FOLLOWING_PROCESSES : 1);
     /* Each CPU may keep 128 entries of an LRU map to itself. */
     bpf_map__set_max_entries(object->maps.ready_since, LOCK_MAX_THREADS + 128 * settings->cpu_count);
     bpf_map__set_max_entries(object->maps.departures, MAX_DEPARTURES + 128 * settings->cpu_count);
-
-    struct bpf_program *program;
-    bpf_object__for_each_program(program, object->obj) bpf_program__set_autoload(program, false);
     return object;
 }
 
-static void want(struct pf2_bpf *object, const char *const *names)
+static bool is_spare(const struct bpf_program *program)
 {
-    for (; *names; names++)
-        bpf_program__set_autoload(bpf_object__find_program_by_name(object->obj, *names), true);
+    return starts_with(bpf_program__section_name(program), "fexit/");
 }
 
-static int load_object(struct pf2_bpf *object)
+static void want(struct pf2_bpf *object, bool wants_spares)
 {
-    TRY(pf2_bpf__load(object));
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, object->obj)
+    {
+        bpf_program__set_autoload(program, is_spare(program) == wants_spares);
+    }
+}
+
+static int load_object(struct programs *programs, struct pf2_bpf *object)
+{
+    TRY(verifier_load(&programs->verifier, object->obj));
 
     struct bpf_program *program;
     bpf_object__for_each_program(program, object->obj)
     {
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof(info);
-        if (bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-            log_debug("verified %s: %u instructions", bpf_program__name(program), info.verified_insns);
+        if (bpf_program__autoload(program) && !verifier_is_stub(&programs->verifier, program))
+            verifier_log(program);
     }
     return 0;
 }
@@ -113,12 +120,11 @@ static int load_core(struct programs *programs, const char *const *names)
     struct pf2_bpf *core = programs->core = open_object(&programs->settings);
     if (!core)
         return -errno;
-    want(core, names);
-    want(core, (const char *[]){"set_scheduler_epoch", "identify", "on_signal", "on_fork", "on_exec", "on_exit_of_task",
-                                NULL});
+    want(core, false);
     bpf_program__set_autoload(core->progs.list_running, programs->settings.ticks_read_stacks);
     bpf_program__set_autoload(core->progs.on_cgroup_move, programs->settings.cgroup_id != 0);
-    TRY(load_object(core));
+    TRY(load_object(programs, core));
+    TRY(verifier_run(&programs->verifier, names));
 
     programs->shared = map_into_memory(core->maps.shared);
     programs->names = map_into_memory(core->maps.names);
@@ -133,6 +139,15 @@ static int load_core(struct programs *programs, const char *const *names)
     return attach(core->progs.on_cgroup_move, &core->links.on_cgroup_move);
 }
 
+/* More CPUs run more workers, and each worker's frames have keys of their own. */
+static uint32_t name_slots_for(long cpus)
+{
+    uint32_t slots = NAME_SLOTS;
+    for (; cpus > 2 && slots < MOST_NAME_SLOTS; cpus /= 2)
+        slots *= 2;
+    return slots;
+}
+
 int programs_load(struct settings settings, const char *const *names, struct programs **out)
 {
     TRY(features_check());
@@ -143,12 +158,13 @@ int programs_load(struct settings settings, const char *const *names, struct pro
         settings.pid_namespace = namespace.st_ino;
     int cpu_count = libbpf_num_possible_cpus();
     settings.cpu_count = MAX(cpu_count, 1);
+    settings.name_slots = name_slots_for(sysconf(_SC_NPROCESSORS_ONLN));
 
     struct programs *programs = calloc(1, sizeof(*programs));
     if (!programs)
         return features_explain_load(-ENOMEM);
     programs->settings = settings;
-    int result = load_core(programs, names);
+    int result = verifier_set_up() ?: load_core(programs, names);
     if (result < 0) {
         programs_free(programs);
         return features_explain_load(result);
@@ -157,35 +173,24 @@ int programs_load(struct settings settings, const char *const *names, struct pro
     return 0;
 }
 
-static int load_probes(struct pf2_bpf *probes, const struct pf2_bpf *core, const char *const *names)
+int programs_load_more(struct programs *programs, const char *const *names)
 {
-    /* The scratches stay apart, since the timer can interrupt a probe. */
+    return verifier_run(&programs->verifier, names);
+}
+
+static int load_spares(struct programs *programs)
+{
+    struct pf2_bpf *spares = programs->spares = open_object(&programs->settings);
+    if (!spares)
+        return -errno;
     struct bpf_map *map;
-    bpf_object__for_each_map(map, probes->obj)
+    bpf_object__for_each_map(map, spares->obj)
     {
-        if (!bpf_map__is_internal(map) && map != probes->maps.scratches)
-            TRY(bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(core->obj, bpf_map__name(map))));
+        if (!bpf_map__is_internal(map))
+            TRY(bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(programs->core->obj, bpf_map__name(map))));
     }
-    want(probes, names);
-    return load_object(probes);
-}
-
-static int load_again(struct programs *programs, const char *const *names, struct pf2_bpf **out)
-{
-    if (*out)
-        return 0;
-    struct pf2_bpf *probes = open_object(&programs->settings);
-    int result = probes ? load_probes(probes, programs->core, names) : -errno;
-    if (result == 0)
-        *out = probes;
-    else
-        pf2_bpf__destroy(probes);
-    return result;
-}
-
-int programs_load_probes(struct programs *programs, const char *const *names)
-{
-    return load_again(programs, names, &programs->probes);
+    want(spares, true);
+    return load_object(programs, spares);
 }
 
 static void unhook(struct programs *programs)
@@ -199,7 +204,7 @@ int programs_hook(struct programs *programs, const char *const *names)
 {
     struct pf2_bpf *object = programs->core;
     if (!programs_get(programs, *names)) {
-        TRY(load_again(programs, names, &programs->spares));
+        TRY(load_spares(programs));
         object = programs->spares;
     }
     int result = 0;
@@ -225,7 +230,7 @@ void programs_free(struct programs *programs)
         munmap(programs->probe_states, size_of(programs->core->maps.probe_states));
     unhook(programs);
     pf2_bpf__destroy(programs->spares);
-    pf2_bpf__destroy(programs->probes);
+    verifier_release(&programs->verifier);
     pf2_bpf__destroy(programs->core);
     free(programs);
 }
@@ -233,9 +238,7 @@ void programs_free(struct programs *programs)
 struct bpf_program *programs_get(const struct programs *programs, const char *name)
 {
     struct bpf_program *program = bpf_object__find_program_by_name(programs->core->obj, name);
-    if (!bpf_program__autoload(program) && programs->probes)
-        program = bpf_object__find_program_by_name(programs->probes->obj, name);
-    return bpf_program__autoload(program) ? program : NULL;
+    return bpf_program__autoload(program) && !verifier_is_stub(&programs->verifier, program) ? program : NULL;
 }
 
 int programs_fd(const struct programs *programs, const char *name)
@@ -285,9 +288,17 @@ struct shared *programs_shared(const struct programs *programs)
     return programs->shared;
 }
 
-uint64_t *programs_names(const struct programs *programs)
+struct name_table programs_names(const struct programs *programs)
 {
-    return programs->names;
+    return (struct name_table){programs->names, programs->settings.name_slots};
+}
+
+bool programs_name_kernel_address(const struct programs *programs, uint64_t address, const char **name)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &address, .ctx_size_in = sizeof(address));
+    *name = programs->shared->kernel_name;
+    return bpf_prog_test_run_opts(bpf_program__fd(programs->core->progs.name_kernel_address), &options) == 0 &&
+           options.retval;
 }
 
 struct probe_state *programs_probe_states(const struct programs *programs)

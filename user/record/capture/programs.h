@@ -16,8 +16,8 @@ struct programs;
  */
 int programs_load(struct settings settings, const char *const *names, struct programs **out);
 
-/* Loads the probes' programs, once, which start-up need not wait for. For one thread. Logs nothing. */
-int programs_load_probes(struct programs *programs, const char *const *names);
+/* Loads those of `names` that are not yet, which start-up need not wait for. For one thread. Logs nothing. */
+int programs_load_more(struct programs *programs, const char *const *names);
 
 /* Attaches all of these programs where their sections say, or none. It first loads those that are not. Logs nothing. */
 int programs_hook(struct programs *programs, const char *const *names);
@@ -38,8 +38,11 @@ struct bpf_object *programs_object(const struct programs *programs);
 
 /* Memory that BPF sees too. */
 struct shared *programs_shared(const struct programs *programs);
-uint64_t *programs_names(const struct programs *programs);
+struct name_table programs_names(const struct programs *programs);
 struct probe_state *programs_probe_states(const struct programs *programs);
+
+/* What the kernel's "%ps" makes of an address. The text lasts until the next call. For one thread. */
+bool programs_name_kernel_address(const struct programs *programs, uint64_t address, const char **name);
 
 /* The map of Ruby processes. programs_find gives -ENOENT, and so does programs_update for one that has gone. */
 int programs_find(const struct programs *programs, pid_t pid, struct process *process);

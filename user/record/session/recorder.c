@@ -76,6 +76,11 @@ static bool describe(void *context, const struct process_event *process, struct 
     return false;
 }
 
+static bool name_kernel_address(void *programs, uint64_t address, const char **name)
+{
+    return programs_name_kernel_address(programs, address, name);
+}
+
 /* Returns false after the last. */
 static bool take(struct recorder *recorder, const struct record_header *record, size_t size)
 {
@@ -148,8 +153,12 @@ int recorder_start(struct session_state *state, struct store_writer *writer, str
     recorder->committed = state->start;
     recorder->steal = steal_read();
     sem_init(&recorder->is_done, 0, 0);
-    struct account_links links = {programs_names(state->programs), &recorder->changes, describe, state,
-                                  process_read_size};
+    struct account_links links = {programs_names(state->programs),
+                                  &recorder->changes,
+                                  describe,
+                                  state,
+                                  process_read_size,
+                                  {kernel_shows_addresses() ? name_kernel_address : NULL, state->programs}};
     recorder->account = account_new(&recording, &links, writer);
     if (!recorder->account)
         return -ENOMEM;

@@ -58,7 +58,7 @@ int sources_load_probes(const struct session_options *options, struct programs *
 {
     const char *names[MAX_SOURCES * SOURCE_PROGRAMS + 1] = {0};
     list_programs(options, true, names);
-    return programs_load_probes(programs, names);
+    return programs_load_more(programs, names);
 }
 
 /* What is no source's tells of processes. */

@@ -1,12 +1,18 @@
-/* Names kernel addresses from kallsyms, which is read when the first is seen. For one thread. */
+/* Names kernel addresses. For one thread. */
 #pragma once
 
 #include "record/symbolize/frame_vec.h"
 
 struct kernel_names;
 
-/* `path` is that of kallsyms, and must last. The kernel cuts stacks at `deepest` frames. NULL when out of memory. */
-struct kernel_names *kernel_names_new(const char *path, size_t deepest);
+/* `find` gives "symbol", "symbol [module]" or, if there is none, "0x...". NULL where the kernel hides its addresses. */
+struct kernel_lookup {
+    bool (*find)(void *context, uint64_t address, const char **name);
+    void *context;
+};
+
+/* The kernel cuts stacks at `deepest` frames. NULL when out of memory. */
+struct kernel_names *kernel_names_new(struct kernel_lookup lookup, size_t deepest);
 void kernel_names_free(struct kernel_names *names);
 
 /*

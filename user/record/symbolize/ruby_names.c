@@ -26,8 +26,7 @@ struct name {
 };
 
 struct ruby_names {
-    uint64_t *sent;
-    struct name *slots[NAME_SLOTS];
+    struct name_table sent;
     struct shared_texts texts;
     struct map displaced;
     uint64_t displaced_order[DISPLACED_LIMIT];
@@ -37,11 +36,12 @@ struct ruby_names {
     struct name other, ifunc, unknown;
     struct strbuf text;
     struct ruby_stack_item items[RUBY_MAX_FRAMES + 1];
+    struct name *slots[]; /* as many as `sent` has */
 };
 
-struct ruby_names *ruby_names_new(uint64_t *sent)
+struct ruby_names *ruby_names_new(struct name_table sent)
 {
-    struct ruby_names *names = calloc(1, sizeof(*names));
+    struct ruby_names *names = calloc(1, sizeof(*names) + sent.slots * sizeof(struct name *));
     if (!names)
         return NULL;
     struct frame unknown = {.name = "[unknown]", .kind = FRAME_RUBY, .flags = FRAME_PLACEHOLDER};
@@ -67,7 +67,7 @@ void ruby_names_free(struct ruby_names *names)
 {
     if (!names)
         return;
-    for (size_t i = 0; i < NAME_SLOTS; i++)
+    for (size_t i = 0; i < names->sent.slots; i++)
         free_name(names, names->slots[i]);
     map_each(entry, &names->displaced)
         free_name(names, entry->pointer);
@@ -213,7 +213,7 @@ static int keep(struct ruby_names *names, struct name *name)
 {
     if (!name)
         return -ENOMEM;
-    struct name **slot = &names->slots[name->key % NAME_SLOTS], *known = *slot;
+    struct name **slot = &names->slots[name->key & (names->sent.slots - 1)], *known = *slot;
     if (known && known->key != name->key) {
         displace(names, known);
         known = NULL;
@@ -233,20 +233,20 @@ static struct name *find(struct ruby_names *names, uint64_t key)
                : key == KEY_IFUNC                     ? &names->ifunc
                                                       : &names->unknown;
 
-    struct name *name = names->slots[key % NAME_SLOTS];
+    struct name *name = names->slots[key & (names->sent.slots - 1)];
     if (!name || name->key != key)
         name = map_get(&names->displaced, key);
     if (name)
         name->age = 0;
     if (!name || name->stack_flags)
-        __atomic_store_n(&names->sent[key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
+        __atomic_store_n(NAME_WORD(names->sent, key), 0, __ATOMIC_RELAXED);
     return name ?: &names->unknown;
 }
 
 /* What was known under a key may be another frame's by now. */
 static void forget(struct ruby_names *names, uint64_t key)
 {
-    struct name **slot = &names->slots[key % NAME_SLOTS];
+    struct name **slot = &names->slots[key & (names->sent.slots - 1)];
     free_name(names, map_remove(&names->displaced, key));
     if (*slot && (*slot)->key == key) {
         free_name(names, *slot);
@@ -289,9 +289,9 @@ uint32_t ruby_names_resolve(struct ruby_names *names, const struct stack_record 
     }
 
     for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(&names->slots[record->words[i] % NAME_SLOTS]);
+        __builtin_prefetch(&names->slots[record->words[i] & (names->sent.slots - 1)]);
     for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(names->slots[record->words[i] % NAME_SLOTS]);
+        __builtin_prefetch(names->slots[record->words[i] & (names->sent.slots - 1)]);
 
     /* A rescue or ensure clause has a frame of its own, which stands in for the one that it is part of. */
     uint32_t flags = stack->is_truncated ? STACK_TRUNCATED : 0;
@@ -311,7 +311,7 @@ uint32_t ruby_names_resolve(struct ruby_names *names, const struct stack_record 
 static bool has_expired(struct ruby_names *names, struct name *name)
 {
     if (++name->age == 2)
-        __atomic_store_n(&names->sent[name->key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
+        __atomic_store_n(NAME_WORD(names->sent, name->key), 0, __ATOMIC_RELAXED);
     return name->age > 2;
 }
 
@@ -320,7 +320,7 @@ void ruby_names_age(struct ruby_names *names, int64_t time)
     if (time < names->next_ageing)
         return;
 
-    for (size_t i = 0; i < NAME_SLOTS; i++) {
+    for (size_t i = 0; i < names->sent.slots; i++) {
         if (names->slots[i] && has_expired(names, names->slots[i])) {
             free_name(names, names->slots[i]);
             names->slots[i] = NULL;

@@ -13,7 +13,7 @@
 struct ruby_names;
 
 /* `sent` is BPF's table: a key that we do not know is struck from it, to be sent again. NULL when out of memory. */
-struct ruby_names *ruby_names_new(uint64_t *sent);
+struct ruby_names *ruby_names_new(struct name_table sent);
 void ruby_names_free(struct ruby_names *names);
 
 /* `files` is where text is read that BPF could not copy; it may be NULL. Returns 0, -EBADMSG or -ENOMEM. */

@@ -4,7 +4,6 @@
 
 #include "abi/records.h"
 #include "inspect/host/sysctl.h"
-#include "record/symbolize/kernel.h"
 #include "record/symbolize/native.h"
 #include "record/symbolize/weave.h"
 #include "store/event/event.h"
@@ -52,12 +51,12 @@ static size_t deepest_kernel_stack(void)
     return deepest > 0 ? MIN(deepest, KERNEL_MAX_FRAMES) : KERNEL_MAX_FRAMES;
 }
 
-struct stack_builder *stack_builder_new(void)
+struct stack_builder *stack_builder_new(struct kernel_lookup kernel)
 {
     struct stack_builder *builder = calloc(1, sizeof(*builder));
     if (!builder)
         return NULL;
-    builder->kernel = kernel_names_new("/proc/kallsyms", deepest_kernel_stack());
+    builder->kernel = kernel_names_new(kernel, deepest_kernel_stack());
     if (!builder->kernel) {
         free(builder);
         return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inspect/process/code_map.h"
+#include "record/symbolize/kernel.h"
 #include "record/symbolize/ruby_frame.h"
 
 struct stack_input {
@@ -32,7 +33,7 @@ struct stack_output {
 struct stack_builder;
 
 /* NULL when out of memory. A builder serves the code maps of one module cache. */
-struct stack_builder *stack_builder_new(void);
+struct stack_builder *stack_builder_new(struct kernel_lookup kernel);
 void stack_builder_free(struct stack_builder *builder);
 
 /* Returns 0 or -ENOMEM. */

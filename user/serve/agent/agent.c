@@ -230,7 +230,7 @@ static struct store_reader *close_window(struct window *window, bool wants_reade
     return NULL;
 }
 
-/* Else each thread's heap stays as large as it ever was, for a large request or a new kallsyms. */
+/* Else each thread's heap stays as large as it ever was, as for a large request. */
 static void trim_heap(struct agent *agent, int64_t now)
 {
     if (now < agent->next_trim)

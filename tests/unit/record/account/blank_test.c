@@ -13,8 +13,9 @@ static int64_t committed_second(int last, int process_at, int loss_at)
     int64_t start = (int64_t)ledger_header(0, 0).time;
 
     cr_assert_eq(store_create(NULL, 0, 0, &ledger.writer), 0);
-    ledger.account = account_new(&(struct recording_event){start, .period = MS(PERIOD_MS), .has_cpu = true},
-                                 &(struct account_links){ledger.sent_names, .changes = &no_changes}, ledger.writer);
+    ledger.account =
+        account_new(&(struct recording_event){start, .period = MS(PERIOD_MS), .has_cpu = true},
+                    &(struct account_links){{ledger.sent_names, NAME_SLOTS}, .changes = &no_changes}, ledger.writer);
     for (int64_t second = 1; second <= last; second++) {
         if (second == process_at)
             LEDGER_TAKE(process_message, MESSAGE_PROCESS, second * 1000, .pid = INT32_MAX);

@@ -52,8 +52,8 @@ void ledger_open_with(struct ruby_traits traits)
                                         .has_cpu = true, .has_wall = true,
                                         .has_gvl = true, .has_gc = true};
     ledger.writer = new_writer();
-    ledger.account =
-        account_new(&recording, &(struct account_links){ledger.sent_names, .changes = &no_changes}, ledger.writer);
+    ledger.account = account_new(
+        &recording, &(struct account_links){{ledger.sent_names, NAME_SLOTS}, .changes = &no_changes}, ledger.writer);
     cr_assert_not_null(ledger.account);
 
     traits.main_ractor = RACTOR;

@@ -60,7 +60,7 @@ static void feed(const char *name, struct store_writer *writer)
                                         .has_gvl = true,
                                         .has_gc = true};
     struct account *account =
-        account_new(&recording, &(struct account_links){sent_names, .changes = &no_changes}, writer);
+        account_new(&recording, &(struct account_links){{sent_names, NAME_SLOTS}, .changes = &no_changes}, writer);
     cr_assert_not_null(account);
 
     for (struct stream_entry entry; gzfread(&entry, sizeof(entry), 1, stream) == 1;) {

@@ -1,35 +1,35 @@
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/text/strbuf.h"
 #include "record/symbolize/kernel.h"
 
 #define DEEPEST 8
 
-static const char kallsyms[] = "ffff0000 T __irqentry_text_start\n"
-                               "ffff0000 T asm_sysvec_apic_timer_interrupt\n"
-                               "ffff0100 T do_syscall_64\n"
-                               "ffff01f0 t __pfx_tcp_sendmsg\n"
-                               "ffff0200 T tcp_sendmsg\n"
-                               "ffff0280 D some_data\n"
-                               "ffff0300 t irqentry_exit.isra.0\n"
-                               "ffff0400 T schedule\n"
-                               "ffff0600 t veth_xmit\t[veth]\n"
-                               "ffff0500 T schedule_timeout\n";
+/* Each is 0x100 bytes long, from 0xffff0000 on. */
+static const char *kallsyms[] = {"asm_sysvec_apic_timer_interrupt",
+                                 "do_syscall_64",
+                                 "tcp_sendmsg",
+                                 "irqentry_exit.isra.0",
+                                 "schedule",
+                                 "schedule_timeout",
+                                 "veth_xmit [veth]"};
 
-static void assert_frames(const char *symbols, const uint64_t *addresses, bool is_off_cpu, const char *expected)
+static bool find(void *symbols, uint64_t address, const char **name)
 {
-    int fd = memfd_create("kallsyms", 0);
+    uint64_t index = (address - 0xffff0000) / 0x100;
+    *name = index < ARRAY_SIZE(kallsyms) ? ((const char **)symbols)[index] : "0x1000";
+    return true;
+}
+
+static void assert_frames(const char **symbols, const uint64_t *addresses, bool is_off_cpu, const char *expected)
+{
     struct frame_vec frames = {0};
     struct strbuf text = {0};
-    char path[32];
     size_t count = 0;
 
-    cr_assert_gt(write(fd, symbols, strlen(symbols)), 0);
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    struct kernel_names *names = kernel_names_new(path, DEEPEST);
+    struct kernel_names *names =
+        kernel_names_new((struct kernel_lookup){symbols ? find : NULL, (void *)symbols}, DEEPEST);
     while (addresses[count])
         count++;
     for (int round = 0; round < 2; round++) {
@@ -45,7 +45,6 @@ static void assert_frames(const char *symbols, const uint64_t *addresses, bool i
     kernel_names_free(names);
     vec_release(&frames);
     strbuf_release(&text);
-    close(fd);
 }
 
 Test(kernel, a_return_address_at_the_end_of_a_function_is_that_functions)
@@ -77,7 +76,7 @@ Test(kernel, hidden_addresses_give_one_frame_and_one_warning, .init = cr_redirec
 {
     char said[1024] = "";
 
-    assert_frames("00000000 T tcp_sendmsg\n", (uint64_t[]){0xffff0210, 0xffff0110, 0}, false, "[kernel];");
+    assert_frames(NULL, (uint64_t[]){0xffff0210, 0xffff0110, 0}, false, "[kernel];");
     fclose(stderr);
     cr_assert_gt(fread(said, 1, sizeof(said) - 1, cr_get_redirected_stderr()), 0);
     cr_assert(strstr(said, "CAP_SYSLOG"));

@@ -19,7 +19,7 @@ static void define(struct ruby_names *names, uint64_t key)
 
 Test(ruby_names, frames_that_share_a_slot_keep_their_names_however_often_they_displace_each_other)
 {
-    struct ruby_names *names = ruby_names_new(sent);
+    struct ruby_names *names = ruby_names_new((struct name_table){sent, NAME_SLOTS});
     struct ruby_stack stack;
     stack_record.ruby_count = 5;
     for (uint64_t i = 0; i < 5; i++)
@@ -36,7 +36,7 @@ Test(ruby_names, frames_that_share_a_slot_keep_their_names_however_often_they_di
 
 Test(ruby_names, key_that_was_never_defined_is_unknown_and_is_asked_for_again)
 {
-    struct ruby_names *names = ruby_names_new(sent);
+    struct ruby_names *names = ruby_names_new((struct name_table){sent, NAME_SLOTS});
     struct ruby_stack stack;
     stack_record.ruby_count = 1;
     stack_record.words[0] = KEY_NAMED | 7;
@@ -58,7 +58,7 @@ static uint32_t resolve(struct ruby_names *names, uint64_t key)
 
 Test(ruby_names, unused_name_is_struck_a_round_before_it_is_forgotten)
 {
-    struct ruby_names *names = ruby_names_new(sent);
+    struct ruby_names *names = ruby_names_new((struct name_table){sent, NAME_SLOTS});
     const uint64_t used = KEY_NAMED | 1, late = KEY_NAMED | 2, unused = KEY_NAMED | 3, displaced = unused + NAME_SLOTS;
     define(names, displaced);
     for (uint64_t key = used; key <= unused; key++) {

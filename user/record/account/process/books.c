@@ -8,7 +8,7 @@ enum {
     PHASE_COMPACTING
 };
 
-int books_init(struct books *books, uint64_t *sent_names)
+int books_init(struct books *books, struct name_table sent_names, struct kernel_lookup kernel)
 {
     books->gc_frames[PHASE_MARKING] = (struct frame){.name = "(GC marking)", .kind = FRAME_GC};
     books->gc_frames[PHASE_SWEEPING] = (struct frame){.name = "(GC sweeping)", .kind = FRAME_GC};
@@ -16,7 +16,7 @@ int books_init(struct books *books, uint64_t *sent_names)
     books->tick_period = books->recording.period;
     books->steal = 1;
     books->names = ruby_names_new(sent_names);
-    books->builder = stack_builder_new();
+    books->builder = stack_builder_new(kernel);
     return books->names && books->builder ? 0 : -ENOMEM;
 }
 

@@ -30,7 +30,7 @@ struct books {
 };
 
 /* Returns 0 or -ENOMEM. Release them in either case. */
-int books_init(struct books *books, uint64_t *sent_names);
+int books_init(struct books *books, struct name_table sent_names, struct kernel_lookup kernel);
 void books_release(struct books *books);
 
 /* How the thread of a record runs, if it does: with the GVL, without it, or in the collector. */

@@ -37,10 +37,11 @@ static void turn_on(void *context, int64_t time)
     shared_of(which->probed)->is_on[which->set] = true;
 }
 
-static int set_uprobes(struct probed *probed, const struct source_uprobes *uprobes, const struct elf_file *file,
+static int set_uprobes(struct probed *probed, const struct source *source, const struct elf_file *file,
                        const struct probe_sites *sites)
 {
-    TRY(sources_load_probes(&probed->state->options, probed->state->programs));
+    const struct source_uprobes *uprobes = source->uprobes;
+    TRY(programs_load_more(probed->state->programs, source->programs));
     for (__auto_type use = uprobes->sites; use->program; use++) {
         struct bpf_program *program = programs_get(probed->state->programs, use->program);
         vec_each(site, sites) {
@@ -79,7 +80,7 @@ static int attach_uprobes(struct probed *probed, struct pump *pump, const struct
                      missing);
         if (missing)
             note_absence(probed, source->uprobes, missing);
-        else if ((result = set_uprobes(probed, source->uprobes, file, &sites)) < 0)
+        else if ((result = set_uprobes(probed, source, file, &sites)) < 0)
             probes_remove(&probed->uprobes[set]);
         else
             pump_drain(pump, turn_on, &(struct probed_set){probed, set});

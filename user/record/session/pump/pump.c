@@ -143,9 +143,9 @@ static void drop(struct pump *pump, const struct record_header *record)
         pump->dropped[sources_queue_loss(record)]++;
     } else { /* BPF believes that we have it. The stacks that need it count as unresolved. */
         const struct frame_record *frame = (const void *)record;
-        uint64_t *sent = programs_names(pump->state->programs);
-        __atomic_store_n(&sent[frame->key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
-        __atomic_store_n(&sent[frame->code_key % NAME_SLOTS], 0, __ATOMIC_RELAXED);
+        struct name_table sent = programs_names(pump->state->programs);
+        __atomic_store_n(NAME_WORD(sent, frame->key), 0, __ATOMIC_RELAXED);
+        __atomic_store_n(NAME_WORD(sent, frame->code_key), 0, __ATOMIC_RELAXED);
     }
 }
 
