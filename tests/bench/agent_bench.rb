@@ -14,13 +14,12 @@ module Bench
 
     def run
       server = E2E::PushServer.new
-      sinks = { "--dir" => E2E.directory("agent"), "--pyroscope" => server.url }
+      sinks = { "--dir" => -> { E2E.directory("agent") }, "--pyroscope" => -> { server.url } }
       with_redmine do |pids|
-        periods = sinks.to_h { |option, value| [option, costs_by_period(pids, option, value)] }
-        cost_table(periods.transform_keys { "agent #{_1}, at first" }.transform_values { _1.first(SETTLING_PERIODS) })
-        settled = periods.transform_keys { "agent #{_1}" }.transform_values { _1.drop(SETTLING_PERIODS) }
-        cost_table settled
-        settled.each { |name, costs| goal "whole cost of #{name}", cores(costs).percent, "% of a core", at_most: 0.5 }
+        sinks.each do |option, value|
+          turns = beside_release("agent #{option}") { costs_by_period(_1, pids, option, value.call) }
+          compare(option, turns.transform_values(&:call))
+        end
       end
     ensure
       server&.close
@@ -28,8 +27,15 @@ module Bench
 
     private
 
-    def costs_by_period(pids, *sink)
-      agent = start_profiler("agent", *target(pids), *sink, env: { "no_proxy" => "127.0.0.1" })
+    def compare(option, periods)
+      cost_table(periods.transform_keys { "#{_1}, at first" }.transform_values { _1.first(SETTLING_PERIODS) })
+      settled = periods.transform_values { _1.drop(SETTLING_PERIODS) }
+      cost_table settled
+      goal "agent #{option} / the last release's", settled.values.map { cores(_1) }.reduce(:/), at_most: 0.5
+    end
+
+    def costs_by_period(program, pids, *sink)
+      agent = start_profiler("agent", *target(pids), *sink, program:, env: { "no_proxy" => "127.0.0.1" })
       sleep settling
       Array.new(SETTLING_PERIODS + ROUNDS) { our_cost(agent, pids, 19) { sleep PERIOD } }.tap { agent.stop }
     end

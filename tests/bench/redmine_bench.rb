@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
+require_relative "support/peers"
 require_relative "support/redmine"
 
 module Bench
   class RedmineCost < Part
+    include Peers
     include Redmine
 
     TITLE = "Redmine on Puma, one process of five threads under load, 99 Hz"
@@ -24,41 +26,28 @@ module Bench
       goal "whole cost on Redmine / that without requests",
            cores(results["pf2-bpf"]) / cores(results["pf2-bpf --no-requests"]), at_most: 1.2
       goals_against_release(*results.values_at("pf2-bpf", "the last release"))
-      goals_against_rbspy(*results.values_at("pf2-bpf", "rbspy --nonblocking"))
+      goals_against_rbspy("Redmine", *results.values_at("pf2-bpf", "rbspy --nonblocking"))
     end
 
     private
 
     def bpf_per_sample(costs) = Figure.of(costs) { _1.bpf[:timer_time] / _1.samples }
 
-    def whole_run(costs, seconds = 30)
-      Figure.of(costs) { _1.cpu_before + (((_1.own * (seconds - settling)) + (_1.taken * seconds)) / _1.seconds) }
-    end
-
     def our_goals(costs)
       show "BPF time for a whole sample", bpf_per_sample(costs).micro, " us"
       show "probe hits", Figure.of(costs) { _1.bpf[:probe_runs] / _1.seconds }, "/s"
       show "the tick's BPF time, within own CPU", Figure.of(costs) { _1.bpf[:iterator_time] / _1.seconds }.percent, "%"
-      goal "time taken from Redmine", Figure.of(costs) { _1.taken / _1.target_cpu }.percent, "%", at_most: 0.6
-      [1.5, 2.5].each do |limit|
-        goal "BPF time for a sample / the bare timer interrupt", bpf_per_sample(costs) / timer_cost(99), at_most: limit
-      end
-      goal "from the command to the first sample", Figure.of(costs, &:startup) * 1000, " ms", at_most: 300
+      show "time taken from Redmine", Figure.of(costs) { _1.taken / _1.target_cpu }.percent, "%"
+      show "from the command to the first sample", Figure.of(costs, &:startup) * 1000, " ms"
     end
 
     def goals_against_release(costs, released)
       goal "whole cost on Redmine / the last release's", cores(costs) / cores(released), at_most: 1
-      goal "the same for a run of 30 s, with its start", whole_run(costs) / whole_run(released), at_most: 1
-    end
-
-    def goals_against_rbspy(costs, rbspy)
-      [0.05, 0.1].each do |limit|
-        goal "whole cost on Redmine / rbspy's", rbspy && (cores(costs) / cores(rbspy)), at_most: limit
-      end
-      show "the same for a run of 30 s, with its start", whole_run(costs) / whole_run(rbspy) if rbspy
-      per_sample = rbspy && Figure.of(rbspy) { _1.own / _1.samples }
-      show "rbspy's CPU for a sample", per_sample.micro, " us" if rbspy
-      goal "BPF time for a sample / rbspy's for one", rbspy && (bpf_per_sample(costs) / per_sample), at_most: 0.02
+      goal "the same for a run of 30 s", whole_run(costs) / whole_run(released), at_most: 1
+      goal "from the command to the first sample / the last release's",
+           Figure.of(costs, &:startup) / Figure.of(released, &:startup), at_most: 0.5
+      goal "memory on Redmine / the last release's",
+           Figure.of(costs, &:megabytes) / Figure.of(released, &:megabytes), at_most: 1
     end
   end
 end

@@ -16,8 +16,9 @@ module Bench
       costs = results["pf2-bpf --mode cpu"]
       show "our parts (BPF time and bare interrupts) / what the target saw",
            Figure.of(costs) { _1.taken / _1.samples / stolen(_1) }
-      goal "a sample at Rails' depth / the cheaper of Vernier and Pf2",
-           ratio_to_the_cheapest(costs, results.slice("vernier", "pf2").values), at_most: 0.7
+      goal "a sample at Rails' depth, less the bare interrupt / the last release's",
+           less_interrupt(costs) / less_interrupt(results["pf2-bpf --mode cpu, last release"]), at_most: 0.5
+      against_vernier(costs, results["vernier"]) if results["vernier"]
     end
 
     private
@@ -27,14 +28,17 @@ module Bench
 
     def whole(cost) = stolen(cost) + (cost.own / cost.samples)
 
-    def ratio_to_the_cheapest(costs, peers)
-      cheapest = peers.map { |peer| Figure.of(peer) { whole(_1) } }.min_by(&:median)
-      cheapest && (Figure.of(costs) { whole(_1) } / cheapest)
+    def less_interrupt(costs) = Figure.of(costs) { whole(_1) - timer_cost(FREQUENCY) }
+
+    def against_vernier(costs, vernier)
+      theirs = Figure.of(vernier) { whole(_1) }
+      show "a sample / Vernier's", Figure.of(costs) { whole(_1) } / theirs
+      show "the same, less the bare interrupt", less_interrupt(costs) / theirs
     end
 
     def turns
       { "none" => -> { in_loop(:no_tool) },
-        "pf2-bpf --mode cpu" => -> { in_loop(:ours, "--mode", "cpu", frequency: FREQUENCY) },
+        **beside_release("pf2-bpf --mode cpu") { in_loop(:ours, "--mode", "cpu", frequency: FREQUENCY, program: _1) },
         "perf --call-graph dwarf" => (-> { in_loop(:perf, frequency: FREQUENCY) } if perf?),
         "rbspy --nonblocking" => (-> { in_loop(:rbspy, frequency: FREQUENCY) } if rbspy?),
         **GEMS.to_h { |name| [name, (-> { gem_cost(name) } if Dir["#{PEERS}/gems/specifications/#{name}-*"].any?)] } }

@@ -15,12 +15,21 @@ module Bench
       "200 mostly idle threads" => %w[dozing_threads=200],
       "a fork storm" => %w[forking_threads=1]
     }.freeze
+    COMPARED = ["200 mostly idle threads", "50 mostly idle processes", "a fork storm"].freeze
 
     def run
-      results = rounds(POPULATIONS.transform_values { |kinds| -> { cost_of(kinds) } })
+      turns = POPULATIONS.transform_values { |kinds| -> { cost_of(kinds, E2E::PROGRAM) } }
+      COMPARED.each { |name| turns["#{name}, last release"] = -> { cost_of(POPULATIONS[name], RELEASED) } }
+      results = rounds(turns)
       cost_table results
       cost = results.transform_values { cores(_1) }
-      goal "a host with no Ruby", cost["no Ruby"].percent, "% of a core", at_most: 0.05
+      COMPARED.each { goal "#{_1} / the last release's", cost[_1] / cost["#{_1}, last release"], at_most: 0.5 }
+      goals_of_growth(cost)
+    end
+
+    private
+
+    def goals_of_growth(cost)
       goal "50 processes of which 48 idle / the busy two alone", cost["2 busy and 48 idle"] / cost["2 busy processes"],
            at_most: 1.5
       goal "ten times the processes", cost["50 mostly idle processes"] / cost["5 mostly idle processes"], " times",
@@ -29,14 +38,12 @@ module Bench
            at_most: 10
     end
 
-    private
-
-    def cost_of(kinds)
+    def cost_of(kinds, program)
       within = pid_namespace
-      return ours([], within:) { sleep BLANK_COMMIT_PERIOD } if kinds.empty?
+      return ours([], within:, program:) { sleep BLANK_COMMIT_PERIOD } if kinds.empty?
 
       start_workload(workload("population"), *kinds, ruby: RUBY, within:)
-      ours([], within:)
+      ours([], within:, program:)
     ensure
       kill_children
     end

@@ -38,6 +38,13 @@ module Bench
       end
     end
 
+    # The CPU time that the threads of each name use while the block runs.
+    def during(*names)
+      before = names.map { cpu_of_threads(_1) }
+      yield
+      names.zip(before).map { |name, earlier| cpu_of_threads(name) - earlier }
+    end
+
     # Resident memory and BPF maps. A map that is also mapped counts once.
     def megabytes
       mappings = File.binread("/proc/#{@pid}/smaps").split(/^(?=\h+-\h+ )/).grep_v(/anon_inode:bpf-map/)
@@ -46,6 +53,11 @@ module Bench
     end
 
     private
+
+    def cpu_of_threads(name)
+      threads = Dir["/proc/#{@pid}/task/*"].select { File.read("#{_1}/comm").start_with?(name) }
+      threads.sum { File.read("#{_1}/schedstat").to_i / 1e9 }
+    end
 
     def descriptors(type)
       Dir["/proc/#{@pid}/fdinfo/*"].filter_map do |path|

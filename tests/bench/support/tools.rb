@@ -4,10 +4,12 @@ module Bench
   # What a tool cost during a window, in seconds. `own` is its CPU time and `taken` what it took from others;
   # `rate` is the samples that it delivered a second. A block's value during the window is `observed`.
   Cost = Struct.new(:seconds, :target_cpu, :own, :taken, :bpf, :rate, :megabytes, :observed, :recording, :startup,
-                    :cpu_before, keyword_init: true) do
+                    :cpu_before, :cpu_after, keyword_init: true) do
     def whole = own + taken
 
     def samples = rate * seconds
+
+    def bpf_time = bpf.values_at(:timer_time, :probe_time, :tracepoint_time, :hook_time).sum
   end
 
   # Profilers that attach from outside. Each method runs one for a window, after it has settled, and returns a Cost.
@@ -29,11 +31,17 @@ module Bench
       recording = record_while(*target(pids), "-F", frequency, *options, **how) do |profiler|
         sleep settling
         from = Time.now
-        cost = our_cost(profiler, pids, frequency, &block)
+        cost = our_cost(profiler, pids, frequency) { block ? yield(profiler) : sleep(SECONDS) }
+        cost.cpu_after = cpu_to_stop(profiler)
       end
       cost.recording = recording
       cost.rate, cost.startup = delivered(recording, launched, from, cost.seconds)
       cost
+    end
+
+    # One turn for this build and one for the last release.
+    def beside_release(name = "pf2-bpf", &turn)
+      { name => -> { turn.call(E2E::PROGRAM) }, "#{name}, last release" => -> { turn.call(RELEASED) } }
     end
 
     # Stopping nothing, it takes nothing from the target but the cache lines that it reads.
@@ -82,8 +90,7 @@ module Bench
       cost.own = used[:cpu]
       cost.cpu_before = before[:cpu]
       cost.bpf = used
-      cost.taken = used.values_at(:timer_time, :probe_time, :tracepoint_time, :hook_time).sum +
-                   (used[:timer_runs] * timer_cost(frequency)) + (used[:probe_runs] * probe_cost)
+      cost.taken = cost.bpf_time + (used[:timer_runs] * timer_cost(frequency)) + (used[:probe_runs] * probe_cost)
       cost.megabytes = meter.megabytes
       cost
     end
@@ -107,7 +114,14 @@ module Bench
       meter = Meter.new(tool.pid)
       before = meter.cpu
       cost = Cost.new(**window(pids, &), own: meter.cpu - before, cpu_before: before, megabytes: meter.megabytes)
-      [cost, E2E.now - launched].tap { tool.stop }
+      [cost, E2E.now - launched].tap { cost.cpu_after = cpu_to_stop(tool) }
+    end
+
+    def cpu_to_stop(tool)
+      of_children = -> { Process.times.to_a.last(2).sum }
+      before = of_children.call + Meter.new(tool.pid).cpu
+      tool.stop
+      [of_children.call - before, 0].max
     end
   end
 end

@@ -1,4 +1,5 @@
 #include "base/containers/map.h"
+#include "base/containers/vec.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,7 @@ static int grow(struct map *map)
 {
     struct map grown = *map;
     grown.capacity = map->capacity ? map->capacity * 2 : 16;
-    grown.entries = calloc(grown.capacity + 1, sizeof(*grown.entries));
+    grown.entries = array_advise(calloc(grown.capacity + 1, sizeof(*grown.entries)));
     if (!grown.entries)
         return -ENOMEM;
     map_each(entry, map)

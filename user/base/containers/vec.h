@@ -52,4 +52,7 @@
 #define vec_release(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 // NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression)
 
+/* Asks for huge pages for what malloc gave, if it is large, and returns it. It may be NULL. */
+void *array_advise(void *items);
+
 int vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);

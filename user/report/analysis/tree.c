@@ -56,7 +56,7 @@ static int weigh(struct call_tree *tree)
     }
     view_finish(view);
 
-    tree->nodes = error ? NULL : calloc(view->stacks.count, sizeof(*tree->nodes));
+    tree->nodes = error ? NULL : array_advise(calloc(view->stacks.count, sizeof(*tree->nodes)));
     for (size_t i = 0; tree->nodes && i < leaves.count; i++) {
         tree->nodes[leaves.items[i].stack].self += leaves.items[i].weight;
         tree->nodes[leaves.items[i].stack].variance += leaves.items[i].variance;

@@ -42,7 +42,7 @@ int view_init(struct view *view, const struct profile *profile, const struct vie
     if (!view->cache)
         return -ENOMEM;
     view->cache->frames = calloc(profile->frames.count + 1, sizeof(uint32_t));
-    view->cache->stacks = calloc(profile->stacks.count, sizeof(uint32_t));
+    view->cache->stacks = array_advise(calloc(profile->stacks.count, sizeof(uint32_t)));
     return view->cache->frames && view->cache->stacks ? trie_init(&view->stacks) : -ENOMEM;
 }
 

@@ -93,9 +93,16 @@ static int add_frame(struct stack_loader *loader, struct profile_frame frame, ui
     return is_new > 0 ? vec_push(&loader->profile->frames, frame) : is_new;
 }
 
+/* The runners' own wrappers do not count. */
+static bool performs(const char *name)
+{
+    const char *end = strpbrk(name, "#. ");
+    return end && strcmp(end + 1, "perform") == 0 && fnmatch("@(Sidekiq|ActiveJob|Resque)::*", name, FNM_EXTMATCH) != 0;
+}
+
 int stack_loader_add_frame(struct stack_loader *loader, const struct frame *frame)
 {
-    struct source_frame source = {0};
+    struct source_frame source = {.kind = frame->kind};
     if (frame->kind == FRAME_LABELS) {
         source.labels = frame->name;
         TRY(profile_keep_text(loader->profile, &source.labels));
@@ -114,6 +121,7 @@ int stack_loader_add_frame(struct stack_loader *loader, const struct frame *fram
     TRY(profile_keep_text(loader->profile, &place.path));
     TRY(add_function(loader, frame, place.path, &place.function));
     TRY(add_frame(loader, place, &source.frame));
+    source.may_be_job = frame->kind == FRAME_RUBY && performs(profile_function_of(loader->profile, source.frame)->name);
     return vec_push(&loader->frames, source);
 }
 
@@ -230,16 +238,13 @@ static bool is_below_job_runner(const struct profile *profile, uint32_t stack)
     return false;
 }
 
-/* A job goes by the class of the first `perform` that its runner calls, past the runners' own wrappers. */
+/* A job goes by the class of the first `perform` that its runner calls. */
 static int label_job(struct stack_loader *loader, uint32_t stack, uint32_t frame, uint32_t *labels)
 {
-    const struct profile_function *function = profile_function_of(loader->profile, frame);
-    const char *class = function->name, *end = function->kind == FRAME_RUBY ? strpbrk(class, "#. ") : NULL;
-    if (!end || strcmp(end + 1, "perform") != 0 ||
-        fnmatch("@(Sidekiq|ActiveJob|Resque)::*", class, FNM_EXTMATCH) == 0 ||
-        !is_below_job_runner(loader->profile, stack))
+    const char *class = profile_function_of(loader->profile, frame)->name;
+    if (!is_below_job_runner(loader->profile, stack))
         return 0;
-    TRY(keep_bytes(loader->profile, &class, end - class));
+    TRY(keep_bytes(loader->profile, &class, strcspn(class, "#. ")));
     return stack_loader_add_label(loader, (struct label){"job", class}, labels);
 }
 
@@ -251,9 +256,10 @@ int stack_loader_add_run(struct stack_loader *loader, uint32_t parent, const uin
         if (source.labels) {
             TRY(relabel(loader, frames[i], &labels));
         } else {
-            if (profile_function_of(loader->profile, source.frame)->kind == FRAME_CFUNC)
+            if (source.kind == FRAME_CFUNC)
                 TRY(place_at_caller(loader, stack, &source.frame));
-            TRY(label_job(loader, stack, source.frame, &labels));
+            if (source.may_be_job)
+                TRY(label_job(loader, stack, source.frame, &labels));
             TRY(trie_step(&loader->profile->stacks, &stack, source.frame));
         }
         while (labels && loader->labels.count <= loader->stacks.count)

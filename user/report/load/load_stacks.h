@@ -4,7 +4,9 @@
 #include "report/model/profile.h"
 
 struct source_frame {
-    uint32_t frame;     /* in the profile */
+    uint32_t frame; /* in the profile */
+    uint8_t kind;
+    bool may_be_job;
     const char *labels; /* of a FRAME_LABELS frame, which is not; else NULL */
 };
 

@@ -70,19 +70,25 @@ struct context {
     bool has_fetcher;
 };
 
-struct judge {
-    const struct profile *profile;
-    uint8_t *roles; /* by function; 0 until it is asked for */
+/* What a function's name and path say. Every blocked stack asks for those of all its frames. */
+struct traits {
+    uint8_t role; /* 0 until they are asked for */
+    uint8_t category;
+    bool is_part_of_ruby, is_top, is_block, is_loop;
 };
 
-static enum role role_of(struct judge *judge, uint32_t function)
+struct judge {
+    const struct profile *profile;
+    struct traits *traits; /* by function */
+};
+
+static enum role role_of(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(roles) && !judge->roles[function]; i++) {
-        if (fnmatch(roles[i].pattern, judge->profile->functions.items[function].name, 0) == 0)
-            judge->roles[function] = roles[i].role;
+    for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
+        if (fnmatch(roles[i].pattern, name, 0) == 0)
+            return roles[i].role;
     }
-    judge->roles[function] = judge->roles[function] ?: ROLE_NONE;
-    return judge->roles[function];
+    return ROLE_NONE;
 }
 
 static bool matches_any(const char *const *patterns, const char *name)
@@ -98,12 +104,26 @@ static bool is_part_of_ruby(const struct profile_function *function)
            (function->category == CATEGORY_CORE && strcmp(path_base(function->path), "monitor.rb") == 0);
 }
 
-/* Takes in the next frame towards the root. False once the rest, such as `bundle exec`, says nothing. */
-static bool widen(struct context *context, const struct profile_function *function)
+static const struct traits *traits_of(struct judge *judge, uint32_t index)
 {
-    bool is_own = function->category == CATEGORY_APPLICATION, is_top = name_is_top_level(function->name);
-    context->caller = context->caller ?: function;
-    context->has_method |= !is_top && !name_is_block(function->name);
+    const struct profile_function *function = &judge->profile->functions.items[index];
+    if (!judge->traits[index].role)
+        judge->traits[index] = (struct traits){
+            .role = role_of(function->name),
+            .category = function->kind > FRAME_CFUNC ? CATEGORY_OTHER : function->category,
+            .is_part_of_ruby = is_part_of_ruby(function),
+            .is_top = name_is_top_level(function->name),
+            .is_block = name_is_block(function->name),
+            .is_loop = strcmp(function->name, "Kernel#loop") == 0,
+        };
+    return &judge->traits[index];
+}
+
+/* Takes in the next frame towards the root. False once the rest, such as `bundle exec`, says nothing. */
+static bool widen(struct context *context, const struct traits *function)
+{
+    bool is_own = function->category == CATEGORY_APPLICATION, is_top = function->is_top;
+    context->has_method |= !is_top && !function->is_block;
     context->is_called_back |= function->category == CATEGORY_GEM && context->has_application_below_top && !is_top;
     context->has_application |= is_own;
     context->has_application_below_top |= is_own && !is_top;
@@ -117,15 +137,16 @@ static struct context context_of(struct judge *judge, uint32_t stack)
     bool follows_caller = false;
     for (; stack; stack = profile->stacks.items[stack].parent) {
         uint32_t index = profile->frames.items[profile->stacks.items[stack].value].function;
-        const struct profile_function *function = &profile->functions.items[index];
-        if (function->kind > FRAME_CFUNC || function->category == CATEGORY_OTHER)
+        const struct traits *function = traits_of(judge, index);
+        if (function->category == CATEGORY_OTHER)
             continue;
-        context.has_fetcher |= !context.has_application && role_of(judge, index) == ROLE_FETCHER;
-        if (is_part_of_ruby(function)) {
-            context.is_in_loop |= follows_caller && strcmp(function->name, "Kernel#loop") == 0;
+        context.has_fetcher |= !context.has_application && function->role == ROLE_FETCHER;
+        if (function->is_part_of_ruby) {
+            context.is_in_loop |= follows_caller && function->is_loop;
             continue;
         }
         follows_caller = !context.caller;
+        context.caller = context.caller ?: &profile->functions.items[index];
         if (!widen(&context, function))
             break;
     }
@@ -156,7 +177,8 @@ static bool is_idle(struct judge *judge, uint32_t stack)
     if (!stack)
         return true; /* it has no Ruby code to run */
     struct context context = context_of(judge, stack);
-    return waits_for_work(role_of(judge, profile->frames.items[profile->stacks.items[stack].value].function), &context);
+    uint32_t leaf = profile->frames.items[profile->stacks.items[stack].value].function;
+    return waits_for_work(traits_of(judge, leaf)->role, &context);
 }
 
 int idle_mark_spans(struct profile *profile)
@@ -166,9 +188,9 @@ int idle_mark_spans(struct profile *profile)
         WORK,
         IDLE
     };
-    struct judge judge = {profile, calloc(profile->functions.count + 1, 1)};
+    struct judge judge = {profile, calloc(profile->functions.count + 1, sizeof(struct traits))};
     uint8_t *verdicts = calloc(profile->stacks.count, 1);
-    int error = judge.roles && verdicts ? 0 : -ENOMEM;
+    int error = judge.traits && verdicts ? 0 : -ENOMEM;
     vec_each(span, &profile->spans) {
         if (error || span->state != THREAD_BLOCKED || span->gvl_held || span->lock_wait)
             continue;
@@ -176,7 +198,7 @@ int idle_mark_spans(struct profile *profile)
             verdicts[span->stack] = is_idle(&judge, span->stack) ? IDLE : WORK;
         span->is_idle = verdicts[span->stack] == IDLE;
     }
-    free(judge.roles);
+    free(judge.traits);
     free(verdicts);
     return error;
 }

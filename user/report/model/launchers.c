@@ -16,9 +16,9 @@ static bool is_candidate(const struct profile_function *function)
 }
 
 /* The number of samples and spans in and below each stack. */
-static uint64_t *count_events(const struct profile *profile)
+static uint32_t *count_events(const struct profile *profile)
 {
-    uint64_t *events = calloc(profile->stacks.count, sizeof(*events));
+    uint32_t *events = array_advise(calloc(profile->stacks.count, sizeof(*events)));
     if (!events)
         return NULL;
     vec_each(sample, &profile->samples)
@@ -30,7 +30,7 @@ static uint64_t *count_events(const struct profile *profile)
     return events;
 }
 
-static void follow_calls(const struct profile *profile, const uint64_t *events, struct script *scripts)
+static void follow_calls(const struct profile *profile, const uint32_t *events, struct script *scripts)
 {
     const struct trie_node *nodes = profile->stacks.items;
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
@@ -66,7 +66,7 @@ int launchers_mark(struct profile *profile)
     for (size_t i = 0; scripts && i < profile->functions.count; i++)
         has_candidate |= scripts[i].is_candidate = is_candidate(&profile->functions.items[i]);
 
-    uint64_t *events = has_candidate ? count_events(profile) : NULL;
+    uint32_t *events = has_candidate ? count_events(profile) : NULL;
     int error = !scripts || (has_candidate && !events) ? -ENOMEM : 0;
     if (events) {
         follow_calls(profile, events, scripts);

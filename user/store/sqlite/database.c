@@ -109,8 +109,8 @@ int database_look_up(struct database *database, enum table_id table, uint32_t id
                      struct row_text *text)
 {
     sqlite3_stmt **select = &database->lookups[table];
-    if (!*select &&
-        table_prepare_select(database->db, table, STORE_VERSION, "WHERE id <= ? ORDER BY id DESC", select) != SQLITE_OK)
+    if (!*select && table_prepare_select(database->db, table, STORE_VERSION, NULL, "WHERE id <= ? ORDER BY id DESC",
+                                         select) != SQLITE_OK)
         return -EIO;
     sqlite3_reset(*select);
     sqlite3_bind_int64(*select, 1, id);

@@ -110,7 +110,7 @@ static int read_info(struct store_reader *reader, enum table_id table, const cha
     sqlite3_stmt *select = NULL;
     struct row_text text = {0};
     union any_row row = {0};
-    int error = 0, code = table_prepare_select(reader->db, table, reader->info.version, tail, &select);
+    int error = 0, code = table_prepare_select(reader->db, table, reader->info.version, NULL, tail, &select);
 
     while (select && error == 0 && (code = sqlite3_step(select)) == SQLITE_ROW)
         error = table_read(select, table, &row, &text) ?: take_info(&reader->info, table, &row);

@@ -5,23 +5,45 @@
 
 #include "base/containers/intern.h"
 #include "base/system/progress.h"
+#include "base/system/relay.h"
 
 /* No row takes less room in a file. Damaged pages can point at each other, and so give more rows than it could hold. */
 #define MIN_ROW_SIZE 6
 
+/* From this size on, SQLite decodes the long tables on a thread of its own. */
+#define LARGE_RECORDING (4 << 20)
+
+/* What decodes the rows of one table. It may have another thread than the rest of the scan. */
+struct decoder {
+    enum table_id table;
+    struct relay *relay; /* NULL if it takes each row itself */
+    union any_row row;
+    struct row_text text;
+    struct id_vec run;
+    uint64_t rows;
+    int error, code;
+};
+
+/* A row of runs, with its frames parsed. */
+struct parsed_run {
+    struct run_row row;
+    size_t count;
+};
+
 struct scan {
+    const struct store_reader *reader;
     const struct store_visitor *visitor;
     void *context;
     int version;
+    enum table_id table;
     struct known_ids known;
     struct intern text;
     VEC(const char *) strings;
     VEC(struct module_info) modules;
     VEC(struct resource) resources;
-    VEC(uint16_t) depths; /* of stacks 1, 2, 3... */
-    struct id_vec run;
-    struct row_text row_text;
+    VEC(uint16_t) depths;     /* of stacks 1, 2, 3... */
     struct progress progress; /* counts the rows */
+    _Alignas(64) struct decoder decoder;
 };
 
 #define REQUIRE(condition) TRY((condition) ? 0 : -EBADMSG)
@@ -51,18 +73,17 @@ static int take_frame(struct scan *scan, const struct frame_row *row)
     return VISIT(scan, frame, &frame);
 }
 
-static int take_run(struct scan *scan, const struct run_row *row)
+static int take_run(struct scan *scan, const struct run_row *row, const uint32_t *frames, size_t count)
 {
     REQUIRE(row->id == scan->depths.count + 1);
-    TRY(run_parse(row->frames, &scan->run));
     size_t depth = row->parent ? scan->depths.items[row->parent - 1] : 0;
-    REQUIRE(depth + scan->run.count <= STORE_MAX_DEPTH);
-    vec_each(frame, &scan->run) {
-        REQUIRE(*frame <= scan->known.last[TABLE_FRAME]);
+    REQUIRE(depth + count <= STORE_MAX_DEPTH);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(frames[i] <= scan->known.last[TABLE_FRAME]);
         TRY(vec_push(&scan->depths, ++depth));
     }
     scan->known.last[TABLE_RUN] = scan->depths.count;
-    return VISIT(scan, run, row->parent, scan->run.items, scan->run.count);
+    return VISIT(scan, run, row->parent, frames, count);
 }
 
 static int take_interval(struct scan *scan, struct interval_event *interval, uint32_t resource)
@@ -83,8 +104,9 @@ static int take_note(struct scan *scan, struct note_event *note)
     return VISIT(scan, note, note);
 }
 
-static int take(struct scan *scan, enum table_id table, union any_row *row)
+static int take(struct scan *scan, enum table_id table, union any_row *row, const struct id_vec *run)
 {
+    progress_step(&scan->progress);
     TRY(table_check_ids(table, scan->version, row, &scan->known));
     switch (table) {
     case TABLE_PROCESS:
@@ -102,7 +124,7 @@ static int take(struct scan *scan, enum table_id table, union any_row *row)
     case TABLE_FRAME:
         return take_frame(scan, &row->frame);
     case TABLE_RUN:
-        return take_run(scan, &row->run);
+        return take_run(scan, &row->run, run->items, run->count);
     case TABLE_SAMPLE:
         return VISIT(scan, sample, &row->sample);
     case TABLE_SPAN:
@@ -137,21 +159,72 @@ static int take(struct scan *scan, enum table_id table, union any_row *row)
     return 0;
 }
 
+static int pass_on(struct scan *scan)
+{
+    struct decoder *decoder = &scan->decoder;
+    bool is_run = decoder->table == TABLE_RUN;
+    TRY(is_run ? run_parse(decoder->row.run.frames, &decoder->run) : 0);
+    if (!decoder->relay)
+        return take(scan, decoder->table, &decoder->row, &decoder->run);
+    if (is_run)
+        return relay_put(decoder->relay, &(struct parsed_run){decoder->row.run, decoder->run.count},
+                         sizeof(struct parsed_run), decoder->run.items, decoder->run.count * sizeof(uint32_t));
+    return relay_put(decoder->relay, &decoder->row, MAX(sizeof(decoder->row.sample), sizeof(decoder->row.span)), NULL,
+                     0);
+}
+
+static int take_relayed(void *context, void *record)
+{
+    struct scan *scan = context;
+    struct parsed_run *parsed = record;
+    struct id_vec run = {(uint32_t *)(parsed + 1), .count = scan->table == TABLE_RUN ? parsed->count : 0};
+    return take(scan, scan->table, record, &run);
+}
+
+/* An aggregate function of SQL gets a whole row in one call, for half of what a step and a call for each column cost.
+ */
+static void decode_row(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    struct scan *scan = sqlite3_user_data(call);
+    struct decoder *decoder = &scan->decoder;
+    (void)count;
+    decoder->error = table_read_values(values, decoder->table, &decoder->row, &decoder->text);
+    if (++decoder->rows * MIN_ROW_SIZE + decoder->text.bytes_read > scan->reader->info.size)
+        decoder->error = -EBADMSG;
+    if (decoder->error >= 0)
+        decoder->error = pass_on(scan);
+    if (decoder->error < 0)
+        sqlite3_result_error_code(call, SQLITE_ABORT);
+}
+
+static void end_rows(sqlite3_context *call)
+{
+    sqlite3_result_null(call);
+}
+
+static int decode_table(void *context, struct relay *relay)
+{
+    struct scan *scan = context;
+    struct decoder *decoder = &scan->decoder;
+    sqlite3_stmt *select = NULL;
+    decoder->relay = relay;
+    decoder->table = scan->table;
+    decoder->row = (union any_row){0};
+    decoder->code =
+        table_prepare_select(scan->reader->db, scan->table, scan->version, "decode_row", "NOT INDEXED", &select);
+    while (select && (decoder->code = sqlite3_step(select)) == SQLITE_ROW)
+        continue;
+    sqlite3_finalize(select);
+    return decoder->error;
+}
+
 static int scan_table(const struct store_reader *reader, struct scan *scan, enum table_id table)
 {
-    sqlite3_stmt *select = NULL;
-    union any_row row = {0};
-    int error = 0, code = table_prepare_select(reader->db, table, scan->version, "NOT INDEXED", &select);
-
-    while (select && error >= 0 && (code = sqlite3_step(select)) == SQLITE_ROW) {
-        error = table_read(select, table, &row, &scan->row_text);
-        progress_step(&scan->progress);
-        if (scan->progress.done * MIN_ROW_SIZE + scan->row_text.bytes_read > reader->info.size)
-            error = -EBADMSG;
-        if (error >= 0)
-            error = take(scan, table, &row);
-    }
-    sqlite3_finalize(select);
+    bool is_long =
+        reader->info.size >= LARGE_RECORDING && (table == TABLE_RUN || table == TABLE_SAMPLE || table == TABLE_SPAN);
+    scan->table = table;
+    int error = is_long ? relay_run(decode_table, take_relayed, scan) : decode_table(scan, NULL);
+    int code = scan->decoder.code;
 
     if (error == -EBADMSG || (error >= 0 && code != SQLITE_DONE && code != SQLITE_NOMEM)) {
         char detail[128];
@@ -173,10 +246,13 @@ static uint64_t estimate_rows(const struct store_reader *reader)
 
 int store_scan(const struct store_reader *reader, const struct store_visitor *visitor, void *context)
 {
-    struct scan scan = {
-        .visitor = visitor, .context = context, .version = reader->info.version, .progress.what = "reading"};
-    int error = 0;
+    struct scan scan = {reader, .visitor = visitor, .context = context, .version = reader->info.version,
+                        .progress.what = "reading"};
     pthread_mutex_lock(reader->lock);
+    int error = sqlite3_create_function(reader->db, "decode_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &scan, NULL,
+                                        decode_row, end_rows) == SQLITE_OK
+                    ? 0
+                    : -ENOMEM;
     scan.progress.total = estimate_rows(reader);
     for (int table = TABLE_PROCESS; table < TABLE_COUNT && error == 0; table++) {
         bool is_skipped = visitor->skips_stacks && table >= TABLE_STRING && table <= TABLE_GC;
@@ -193,7 +269,7 @@ int store_scan(const struct store_reader *reader, const struct store_visitor *vi
     vec_release(&scan.modules);
     vec_release(&scan.resources);
     vec_release(&scan.depths);
-    vec_release(&scan.run);
-    row_text_release(&scan.row_text);
+    vec_release(&scan.decoder.run);
+    row_text_release(&scan.decoder.text);
     return error;
 }

@@ -148,14 +148,18 @@ int table_prepare_insert(sqlite3 *db, enum table_id table, sqlite3_stmt **out)
     return prepare(db, &sql, out);
 }
 
-int table_prepare_select(sqlite3 *db, enum table_id table, int version, const char *tail, sqlite3_stmt **out)
+int table_prepare_select(sqlite3 *db, enum table_id table, int version, const char *function, const char *tail,
+                         sqlite3_stmt **out)
 {
     struct strbuf sql = {0};
+    const char *comma = "";
+    strbuf_printf(&sql, "SELECT %s%s", function ?: "", function ? "(" : "");
     each_column(column, table) {
         const char *nothing = column->type_max == TEXT_TYPE || column->is_figure ? "NULL" : "0";
-        strbuf_printf(&sql, "%s%s", sql.length ? "," : "SELECT ", column_name(column, version) ?: nothing);
+        strbuf_printf(&sql, "%s%s", comma, column_name(column, version) ?: nothing);
+        comma = ",";
     }
-    strbuf_printf(&sql, " FROM %s %s", table_name(table, version), tail);
+    strbuf_printf(&sql, "%s FROM %s %s", function ? ")" : "", table_name(table, version), tail);
     return prepare(db, &sql, out);
 }
 
@@ -249,19 +253,27 @@ static int read_number(sqlite3_value *value, const struct column *column, void *
     return 0;
 }
 
-int table_read(sqlite3_stmt *select, enum table_id table, union any_row *row, struct row_text *text)
+int table_read_values(sqlite3_value **values, enum table_id table, union any_row *row, struct row_text *text)
 {
     int index = 0;
     each_column(column, table) {
         void *field = (char *)row + column->offset;
         struct strbuf *copy = &text->columns[index];
-        sqlite3_value *value = sqlite3_column_value(select, index++);
+        sqlite3_value *value = values[index++];
 
         TRY(column->type_max == TEXT_TYPE ? read_text(value, column, field, copy) : read_number(value, column, field));
         if (column->type_max == TEXT_TYPE || column->words)
             text->bytes_read += sqlite3_value_bytes(value);
     }
     return 0;
+}
+
+int table_read(sqlite3_stmt *select, enum table_id table, union any_row *row, struct row_text *text)
+{
+    sqlite3_value *values[STORE_MAX_COLUMNS] = {0};
+    for (int i = sqlite3_column_count(select); i-- > 0;)
+        values[i] = sqlite3_column_value(select, i);
+    return table_read_values(values, table, row, text);
 }
 
 int table_check_ids(enum table_id table, int version, const union any_row *row, struct known_ids *known)

@@ -28,16 +28,19 @@ struct row_text {
 /* NULL if that version of the format has no such table. */
 const char *table_name(enum table_id table, int version);
 
-/* These return SQLite's codes. `tail` follows the table's name in the SELECT. */
+/* These return SQLite's codes. A SELECT passes its columns to `function`, unless that is NULL, and `tail` follows the
+ * table's name. */
 int tables_create(sqlite3 *db);
 int table_prepare_insert(sqlite3 *db, enum table_id table, sqlite3_stmt **out);
-int table_prepare_select(sqlite3 *db, enum table_id table, int version, const char *tail, sqlite3_stmt **out);
+int table_prepare_select(sqlite3 *db, enum table_id table, int version, const char *function, const char *tail,
+                         sqlite3_stmt **out);
 
 /* Stores times less `epoch`, and brings every number into the range that table_read accepts. */
 int table_insert(sqlite3_stmt *insert, enum table_id table, const void *row, int64_t epoch);
 
 /* Fills `row` from the current row of `select`. Its text lasts until the next step. -EBADMSG if out of range. */
 int table_read(sqlite3_stmt *select, enum table_id table, union any_row *row, struct row_text *text);
+int table_read_values(sqlite3_value **values, enum table_id table, union any_row *row, struct row_text *text);
 
 /* Gives -EBADMSG unless the row's own id is new and it names only known ones. Its id is then known. */
 int table_check_ids(enum table_id table, int version, const union any_row *row, struct known_ids *known);
