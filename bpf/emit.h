@@ -23,9 +23,13 @@ static __always_inline long emit(void *record, __u64 size)
     return bpf_ringbuf_output(&records, record, size, used > 3 * eighth ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
+/* These wake user space at once, unless it is looking often already because they keep coming. */
 static __always_inline void emit_lifecycle(void *record, __u64 size)
 {
-    if (bpf_ringbuf_output(&records, record, size, BPF_RB_FORCE_WAKEUP))
+    const struct shared *state = element_of(&shared, 0);
+    bool may_wait =
+        state && state->is_polling && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < settings.ring_size / 4;
+    if (bpf_ringbuf_output(&records, record, size, may_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP))
         count_loss(COUNTER_LOST_LIFECYCLE);
 }
 

@@ -80,6 +80,7 @@ struct shared {
     __u64 sample_weight;   /* the nanoseconds that a CPU sample stands for at present */
     __s64 scheduler_epoch; /* CLOCK_MONOTONIC less the scheduler's clock; 0 until it is known */
     __u64 additions;       /* how many processes user space has added */
+    __u32 is_polling;      /* it will drain the ring soon, without being woken */
     __u32 forks;
     __s32 tearing_down; /* Ruby processes between their RECORD_EXIT and their RECORD_TORN_DOWN */
     struct tick_call ticks[TICKERS];

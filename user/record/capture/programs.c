@@ -391,8 +391,8 @@ bool programs_follows(const struct programs *programs, pid_t pid)
     return bpf_map_lookup_elem(bpf_map__fd(programs->core->maps.followed), &pid, &parent) == 0;
 }
 
-bool programs_follows_any(const struct programs *programs)
+bool programs_follows_any(const struct programs *programs, pid_t *witness)
 {
-    pid_t first;
-    return bpf_map_get_next_key(bpf_map__fd(programs->core->maps.followed), NULL, &first) == 0;
+    return programs_follows(programs, *witness) ||
+           bpf_map_get_next_key(bpf_map__fd(programs->core->maps.followed), NULL, witness) == 0;
 }

@@ -74,4 +74,6 @@ int programs_list_followed(const struct programs *programs, struct pid_vec *pids
 int programs_follow(const struct programs *programs, pid_t pid);
 void programs_unfollow(const struct programs *programs, pid_t pid);
 bool programs_follows(const struct programs *programs, pid_t pid);
-bool programs_follows_any(const struct programs *programs);
+
+/* Finding one goes through the whole map, so `witness` keeps it for the next call. */
+bool programs_follows_any(const struct programs *programs, pid_t *witness);

@@ -32,6 +32,7 @@ struct ruby_names {
     uint64_t displaced_order[DISPLACED_LIMIT];
     size_t displaced_count;
     int64_t next_ageing;
+    uint64_t removals;
 
     struct name other, ifunc, unknown;
     struct strbuf text;
@@ -55,12 +56,24 @@ struct ruby_names *ruby_names_new(struct name_table sent)
     return names;
 }
 
-static void free_name(struct ruby_names *names, struct name *name)
+static void discard(struct ruby_names *names, struct name *name)
 {
     if (name) {
         shared_text_drop(&names->texts, name->text);
         free(name);
     }
+}
+
+/* Of one that stacks may have used. */
+static void free_name(struct ruby_names *names, struct name *name)
+{
+    names->removals += name != NULL;
+    discard(names, name);
+}
+
+uint64_t ruby_names_removals(const struct ruby_names *names)
+{
+    return names->removals;
 }
 
 void ruby_names_free(struct ruby_names *names)
@@ -222,7 +235,10 @@ static int keep(struct ruby_names *names, struct name *name)
     bool keeps_known = known && says_the_same(known, name);
     *slot = keeps_known ? known : name;
     (*slot)->age = 0;
-    free_name(names, keeps_known ? name : known);
+    if (keeps_known)
+        discard(names, name);
+    else
+        free_name(names, known);
     return 0;
 }
 

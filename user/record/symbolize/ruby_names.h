@@ -25,3 +25,6 @@ uint32_t ruby_names_resolve(struct ruby_names *names, const struct stack_record 
 
 /* Forgets names that have gone unused for a minute or so. Every record from before `time` must have been taken. */
 void ruby_names_age(struct ruby_names *names, int64_t time);
+
+/* While this count stays the same, so does the name of every key that has one. */
+uint64_t ruby_names_removals(const struct ruby_names *names);

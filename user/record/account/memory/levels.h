@@ -10,6 +10,7 @@ typedef bool size_reader(pid_t pid, struct process_size *size);
 struct levels {
     struct level_event last; /* that was stored in this recording */
     int64_t peak, cpu;       /* of the process at the last reading */
+    int64_t read_at;
 };
 
 /* The size that it had when it was found. A fork has none, and its first level comes later. */

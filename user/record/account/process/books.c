@@ -48,15 +48,59 @@ static struct frame *gc_frame(struct books *books, const struct ruby_traits *tra
     return &books->gc_frames[record->gc.flags & RUBY_GC_COMPACTING ? PHASE_COMPACTING : PHASE_SWEEPING];
 }
 
+static bool is_code_in_doubt(const struct stack_input *input)
+{
+    for (size_t i = 0; input->changes && i < input->changes->count; i++) {
+        if (code_change_applies(&input->changes->items[i], input->pid, input->time))
+            return true;
+    }
+    return false;
+}
+
+/* A hash of all that decides a stack's frames, and of the recording that has its id. */
+static uint64_t fingerprint(const struct books *books, const struct stack_record *record,
+                            const struct stack_input *input)
+{
+    uint64_t rest[] = {
+        ruby_names_removals(books->names),
+        (uintptr_t)books->writer,
+        books->recording.start,
+        (uintptr_t)input->gc,
+        input->code_map ? record->code_map : 0,
+        input->native_flags,
+        input->native_count,
+        input->kernel_count,
+        record->ruby_count,
+        record->source << 8 | record->flags,
+    };
+    size_t count = record->ruby_count + (input->native ? record->native_count + record->kernel_count : 0);
+    uint64_t even = hash_bytes(rest, sizeof(rest)), odd = count % 2 ? hash_mix(record->words[count - 1]) : 0;
+    for (size_t i = 0; i + 1 < count; i += 2) { /* two chains, which the CPU works on at once */
+        even = hash_mix(even ^ record->words[i]) + 1;
+        odd = hash_mix(odd ^ record->words[i + 1]) + 1;
+    }
+    return hash_mix(hash_mix(even) + odd);
+}
+
+/* A thread that wakes and waits again, or a tight loop, sends the same record many times. */
 static int intern(struct books *books, const struct stack_record *record, struct stack_input *input,
                   struct known_stack *stack)
 {
+    uint64_t key = is_code_in_doubt(input) ? 0 : fingerprint(books, record, input);
+    struct recent_stack *recent = &books->recent[key % ARRAY_SIZE(books->recent)];
+    if (key && recent->key == key) {
+        *stack = recent->stack;
+        return 0;
+    }
+
     struct stack_output output;
     uint32_t flags = ruby_names_resolve(books->names, record, &input->ruby);
     input->is_off_cpu = record->source == SOURCE_TICK;
     TRY(stack_build(books->builder, input, &output));
     *stack = (struct known_stack){.flags = flags | output.flags, .is_known = true};
     store_intern_stack(books->writer, output.frames, output.count, &stack->id);
+    if (key && !flags) /* a name that is missing may come at any time */
+        *recent = (struct recent_stack){key, *stack};
     return 0;
 }
 

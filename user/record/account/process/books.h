@@ -14,6 +14,11 @@ struct known_stack {
     uint32_t resource; /* that its thread is blocked on, or 0 */
 };
 
+struct recent_stack {
+    uint64_t key;
+    struct known_stack stack;
+};
+
 struct books {
     struct recording_event recording;
     struct store_writer *writer;
@@ -27,6 +32,7 @@ struct books {
     int64_t tick_period;   /* at present */
     double steal;          /* wall time on a CPU for each unit of CPU time: over 1 where a hypervisor takes some */
     bool has_lost_samples; /* since the last commit */
+    struct recent_stack recent[1024];
 };
 
 /* Returns 0 or -ENOMEM. Release them in either case. */

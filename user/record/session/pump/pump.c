@@ -30,6 +30,10 @@
 /* Timers and ticks keep their rhythm from one short process to the next, and so do not begin in step with each. */
 #define LINGERING NS_PER_S
 
+/* In a storm of forks and exits, a wakeup for each would be most of our cost, and a part of theirs. */
+#define STORM_PERIOD (10 * NS_PER_MS)
+#define STORM_RECORDS 4 /* within two such periods */
+
 #define LONGEST_TEARDOWN (100 * NS_PER_MS) /* that the end of a session waits for */
 
 struct request {
@@ -55,12 +59,15 @@ struct pump {
     VEC(uint32_t) round;  /* those that have yet to be ticked in this one */
     int64_t last_round, next_round, last_seen;
     int64_t drained, handed_over, hand_over_period;
+    int64_t lives_since, polls_until;
+    unsigned lives; /* forks and exits since then */
     struct pace pace;
     uint32_t generation;          /* of struct tick_call */
     uint64_t counters[COUNTERS];  /* as last passed on */
     uint64_t dropped[LOSS_KINDS]; /* for want of room in the queue, and not yet passed on */
     uint64_t skipped_hooks;       /* as last passed on */
     bool has_unfollowed;
+    pid_t followed; /* one that was, at the last look */
     _Atomic bool must_catch_up;
 };
 
@@ -165,6 +172,7 @@ static void take(void *context, const struct record_header *record, size_t size)
         return;
     switch (record->kind) {
     case RECORD_FORK:
+        pump->lives++;
         queue_put(&state->queue, record, size);
         watch_fork(pump, (const struct fork_record *)record);
         return;
@@ -183,6 +191,7 @@ static void take(void *context, const struct record_header *record, size_t size)
                     (struct job){JOB_RECONSIDER, .pid = (pid_t)((const struct task_record *)record)->pid});
         return;
     case RECORD_UNFOLLOWED:
+        pump->lives++;
         pump->has_unfollowed = true;
         return;
     default:
@@ -263,7 +272,7 @@ static void drain(struct pump *pump)
 {
     ring_drain(pump->ring);
     pass_on_losses(pump);
-    if (pump->has_unfollowed && !programs_follows_any(pump->state->programs))
+    if (pump->has_unfollowed && !programs_follows_any(pump->state->programs, &pump->followed))
         worker_post(pump->inspector, (struct job){.kind = JOB_CONCLUDE});
     pump->has_unfollowed = false;
     pump->drained = clock_now();
@@ -345,6 +354,22 @@ static void hand_over(struct pump *pump, int64_t now)
         tasks_set_scheduler_epoch(pump->state->programs);
 }
 
+/* Returns whether the ring has to be polled. That lasts a little longer than BPF's holding back its wakeups. */
+static bool mind_storm(struct pump *pump, int64_t now)
+{
+    const struct session_options *options = &pump->state->options;
+    uint32_t *is_polling = &programs_shared(pump->state->programs)->is_polling;
+    bool needs_each_at_once = options->probes == PROBES_ALWAYS || options->alloc || pump->state->awaits_probes;
+    if (pump->lives >= STORM_RECORDS || now - pump->lives_since >= 2 * STORM_PERIOD) {
+        __atomic_store_n(is_polling, pump->lives >= STORM_RECORDS && !needs_each_at_once, __ATOMIC_SEQ_CST);
+        pump->lives = 0;
+        pump->lives_since = now;
+    }
+    if (*is_polling)
+        pump->polls_until = now + 3 * STORM_PERIOD;
+    return now < pump->polls_until;
+}
+
 /* Returns whether BPF has asked for a drain. */
 static bool sleep_until(struct pump *pump, int64_t time)
 {
@@ -386,7 +411,10 @@ static void run(void *context, struct ticker *ticker)
             drain(pump);
         int64_t next = pump->timers.are_on ? MIN(MIN(pump->next_round, vary_by), pump->drained + 2 * DRAIN_PERIOD)
                                            : pump->drained + IDLE_DRAIN_PERIOD;
+        bool polls = mind_storm(pump, now);
+        next = polls ? MIN(next, now + STORM_PERIOD) : next;
         is_asked = !pump->inbox && !pump->must_stop && sleep_until(pump, next);
+        is_asked |= polls;
     }
     drain(pump);
     if (tick_round(pump, ticker))
