@@ -32,7 +32,7 @@ class ClusterTest < E2E::Test
                "search #{namespace}.svc.cluster.local svc.cluster.local\nnameserver 127.0.0.1\n")
     FileUtils.chmod_R("a+rX", files)
     cgroup = "kubepods-besteffort-pod#{SecureRandom.uuid.tr('-', '_')}.slice:cri-containerd:"
-    binds = { public_copy(WORKLOADS) => "/tmp", files => "/etc" }
+    binds = { public_copy(E2E::WORKLOADS) => "/tmp", files => "/etc" }
     env << "PASSWORD=#{SECRET}"
     pod = start_container(debian_13_root, %w[/usr/bin/ruby /tmp/contained.rb], cgroup:, env:, binds:)
     pod.tap { _1.child.wait_for(/^ready$/) }

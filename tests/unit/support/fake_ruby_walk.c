@@ -59,7 +59,7 @@ struct fake_walker *fake_walker_new(void)
 {
     struct fake_walker *walker = calloc(1, sizeof(*walker));
     assert(walker);
-    walker->names = ruby_names_new(walker->sent);
+    walker->names = ruby_names_new((struct name_table){walker->sent, NAME_SLOTS});
     assert(walker->names);
     return walker;
 }

@@ -65,7 +65,7 @@ int container_find(const char *root, const char *id, char **directory)
 
     if (result == 0 && !*directory && access("/sys/fs/cgroup/memory/tasks", F_OK) == 0) {
         log_error("no container under %s has an id that begins with %s, and this host keeps containers in cgroup v1\n"
-                  "  Give -p the container's first pid, or boot with systemd.unified_cgroup_hierarchy=1.",
+                  "  If it is running, give -p its first pid, or boot with systemd.unified_cgroup_hierarchy=1.",
                   root, prefix);
         result = -ENOENT;
     } else if (result == 0 && !*directory) {

@@ -48,6 +48,15 @@ bool ruby_layout_add(const struct layout_row *row)
     return true;
 }
 
+bool ruby_layout_was_added(const struct ruby_layout *layout)
+{
+    for (size_t i = 0; i < added_count; i++) {
+        if (layout == &added[i].layout)
+            return true;
+    }
+    return false;
+}
+
 /* Lower is likelier: the right platform, then the nearest release at or before this one. */
 static unsigned distance(const struct layout_row *row, struct ruby_version version, enum ruby_platform platform)
 {

@@ -24,6 +24,7 @@ struct layout_row {
 
 /* It is tried before the table's own rows of its release. False if there is no room. */
 bool ruby_layout_add(const struct layout_row *row);
+bool ruby_layout_was_added(const struct ruby_layout *layout);
 
 /* The layouts of a version's minor release, the likeliest first. None if that release is not known. */
 size_t ruby_layout_candidates(struct ruby_version version, enum ruby_platform platform,

@@ -213,7 +213,7 @@ static int choose_layout(const struct ruby_search *search, const struct data *da
     size_t count = ruby_layout_candidates(search->build.version, search->is_musl ? RUBY_ON_MUSL : platform, candidates);
     int result = -ENOTSUP, best_score = -1;
 
-    for (size_t i = 0; i < count && best_score < 3 && result != -EAGAIN; i++) {
+    for (size_t i = 0, first = 0; i < count && best_score < 3 && (result != -EAGAIN || i == first); i++) {
         struct ruby_vm vm = {.layout = *candidates[i]};
         struct ruby_live live;
         const char *failed_here;
@@ -223,10 +223,11 @@ static int choose_layout(const struct ruby_search *search, const struct data *da
             best_score = 2 * vm.has_gvl + vm.has_thread_names;
             *best = vm;
         }
-        if (outcome == 0 || i == 0)
+        if (outcome == 0 || i == first)
             result = outcome;
-        if (outcome == -EPROTO && i == 0)
+        if (outcome == -EPROTO && i == first)
             *failed = failed_here;
+        first += i == first && outcome == -EAGAIN && ruby_layout_was_added(candidates[i]); /* it may be wrong */
     }
     return result;
 }
