@@ -1,7 +1,7 @@
 .PHONY: test test-programs test-all
 .SECONDEXPANSION:
 
-test-programs: $$(UNIT_PROGRAM) $$(FUZZERS) $(BUILD)/synthesize $(BUILD)/capture
+test-programs: $$(UNIT_PROGRAM) $$(FUZZERS) $(BUILD)/synthesize $(BUILD)/capture $(BUILD)/multiply
 
 test: test-unit test-fuzz test-e2e ## run all tests, as root (scripts/test first installs what they need)
 

@@ -122,10 +122,15 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *previo
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
     uint64_t hash = hash_mix(size + 1);
-    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + done, MIN(sizeof(word), size - done));
+    const unsigned char *at = bytes;
+    uint64_t word;
+    for (; size >= sizeof(word); size -= sizeof(word), at += sizeof(word)) {
+        memcpy(&word, at, sizeof(word));
         hash = hash_mix(hash ^ word) + 1;
     }
-    return hash;
+    if (!size)
+        return hash;
+    for (word = 0; size-- > 0;)
+        word = word << 8 | at[size];
+    return hash_mix(hash ^ word) + 1;
 }
