@@ -1,5 +1,6 @@
 # A cross build for arm64 on an x86-64 Debian 12, and its tests in QEMU. `scripts/deps extra/arm64` installs the tools.
 ARM64_BUILD := $(BUILD)/arm64
+ARM64_PROGRAM ?= pf2-bpf
 ARM64_TESTS ?= smoke,native,native_code
 
 # Debian 13 signs return addresses throughout. QEMU's own cipher for that is far faster than the standard one.
@@ -21,5 +22,5 @@ test-arm64: test-arm64-bookworm test-arm64-trixie ## test that build in QEMU, on
 
 test-arm64-%: arm64
 	$(Q)root=$$(scripts/arm64-root $*) && VM_ROOT=$$root VM_MEM=2048 VM_TIMEOUT=3600 $(ARM64_GUEST_$*) \
-		PF2_BPF=$(ARM64_BUILD)/pf2-bpf PF2_FIGURES=1 PF2_PATIENCE=600 PF2_EMULATED=1 MT_CPU=1 \
+		PF2_BPF=$(ARM64_BUILD)/$(ARM64_PROGRAM) PF2_FIGURES=1 PF2_PATIENCE=600 PF2_EMULATED=1 MT_CPU=1 \
 		ruby -w tests/e2e/support/run.rb $(ARM64_TESTS) $(ARM64_OPTIONS_$*) $(if $(NAME),--name '/$(NAME)/')

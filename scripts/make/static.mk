@@ -4,7 +4,7 @@ STATIC_ARCH = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 STATIC_WRAPS := dlopen curl_easy_init setlocale newterm _nc_read_entry2
 STATIC_LIBS := curl microhttpd Zydis Zycore ssl crypto bpf dw elf lzma bz2 sqlite3 z jansson protobuf-c ncursesw tinfo iberty m
 
-.PHONY: static static-arm64 dist platform-gem test-static
+.PHONY: static static-arm64 dist platform-gem test-static test-static-arm64
 .SECONDEXPANSION:
 
 static: $(STATIC) ## build build/static/pf2-bpf, which runs on any distribution (first: sudo scripts/deps extra/static)
@@ -34,3 +34,6 @@ test-static: ## try the static build and its gem in other distributions' roots, 
 	$(Q)scripts/deps extra/static
 	$(Q)$(MAKE) --no-print-directory platform-gem
 	$(Q)PF2_BPF=$(STATIC) $(TEST_RUBY) -w tests/e2e/long/static_test.rb $(if $(NAME),--name '/$(NAME)/')
+
+test-static-arm64: ## run the smoke tests on the static build for arm64, in QEMU
+	$(Q)$(MAKE) --no-print-directory test-arm64-bookworm ARM64_GOAL=static ARM64_PROGRAM=static/pf2-bpf ARM64_TESTS=smoke

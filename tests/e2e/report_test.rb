@@ -8,7 +8,7 @@ require_relative "support/synthetic"
 class ReportTest < E2E::Test
   parallelize_me!
 
-  GO = "/usr/lib/go-1.19/bin/go"
+  GO = "/usr/bin/go"
   METRICS = %w[cpu wall gvl-wait gvl-blame gc alloc].freeze
   REAL = Recording.new(File.join(__dir__, "recordings/version-1.pf2"))
   # What a terminal would obey: C0 but the newline, DEL and C1.
@@ -173,7 +173,7 @@ class ReportTest < E2E::Test
 
   def go_pprof(recording, *arguments, **options)
     File.binwrite(tmp("out.pb.gz"), recording.report(format: "pprof", **options))
-    raise E2E::Unavailable, "#{GO} is not installed: it comes with golang-1.19-go" unless File.executable?(GO)
+    raise E2E::Unavailable, "#{GO} is not installed: it comes with golang-go" unless File.executable?(GO)
 
     execute!(GO, "tool", "pprof", *arguments, tmp("out.pb.gz"), env: { "HOME" => tmp }).stdout
   end

@@ -11,6 +11,8 @@ class StaticTest < E2E::Test
   ROOTS = { "empty" => [], "debian_11" => %w[bullseye libc6], "musl" => %w[bookworm musl],
             "debian_13_with_nss_modules" => %w[trixie libnss-systemd libnss-myhostname] }.freeze
   NSS = "passwd: systemd files\ngroup: systemd files\nhosts: myhostname files\n"
+  PROFILE = 'require "pf2/bpf"; def own = 3_000_000.times { _1 }; ' \
+            "Pf2::BPF.profile(out: $stdout, format: :folded) { own }"
 
   ROOTS.each do |name, (suite, *packages)|
     define_method(:"test_it_records_and_listens_in_a_root_of_#{name}") do
@@ -68,6 +70,14 @@ class StaticTest < E2E::Test
   end
 
   private
+
+  def with_only_ruby(script)
+    work = E2E.directory("work")
+    FileUtils.cp(Dir["#{DIST}/*.gem"], FileUtils.mkdir_p("#{work}/vendor/cache").first)
+    command = ["/usr/bin/dash", "-c", "export HOME=/tmp GEM_HOME=/tmp/gems && cd /tmp && #{script}"]
+    root = E2E.once(:only_ruby) { root_of("trixie", "ruby", "dash") }
+    succeeded(start_container(root, command, capabilities: LEAST_CAPABILITIES, binds: { work => "/tmp" }).child.wait)
+  end
 
   def root_of(suite = nil, *packages)
     E2E.directory("root").tap do |root|

@@ -25,10 +25,11 @@ module E2E
     # The flags that turn on each JIT that it has.
     def jits = [("--yjit" if yjit?), ("--zjit" if zjit?)].compact
 
-    def installed? = File.executable?(location)
+    def installed? = File.executable?(name == "debian-3.1" ? "/usr/bin/ruby3.1" : location)
 
     def path
       return location if installed?
+      raise Unavailable, "Ruby #{name} is the machine's own, and only on Debian 12" if name == "debian-3.1"
 
       raise Unavailable, "Ruby #{name} is not installed: run scripts/rubies #{name}"
     end
