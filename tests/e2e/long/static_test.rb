@@ -47,17 +47,31 @@ class StaticTest < E2E::Test
   end
 
   def test_the_platform_gem_is_installed_and_profiles_where_there_is_only_ruby
-    script = <<~SH
-      export GEM_HOME=/tmp/gems && cd /tmp && ruby -rrubygems/gem_runner -e 'Gem::GemRunner.new.run(%w[install -lN pf2.gem])' &&
-      "$(ruby gems/bin/pf2-bpf --path)" --version &&
-      ruby -e 'require "pf2/bpf"; def own = 3_000_000.times { _1 }; Pf2::BPF.profile(out: $stdout, format: :folded) { own }'
+    run = with_only_ruby(<<~SH)
+      ruby -rrubygems/gem_runner -e 'Gem::GemRunner.new.run(%w[install -lN] + Dir["vendor/cache/*.gem"])' &&
+      "$(ruby gems/bin/pf2-bpf --path)" --version && ruby -e '#{PROFILE}'
     SH
-    FileUtils.cp(Dir["#{DIST}/*.gem"].first, "#{work = E2E.directory('work')}/pf2.gem")
-    run = start_container(root_of("trixie", "ruby", "dash"), ["/usr/bin/dash", "-c", script],
-                          capabilities: LEAST_CAPABILITIES, binds: { work => "/tmp" }).child
 
-    assert_equal 0, run.status, run.describe
     assert_match(/^pf2-bpf #{VERSION}.*Object#own/m, run.stdout)
+  end
+
+  def test_bundler_installs_the_platform_gem
+    run = with_only_ruby(<<~SH)
+      printf 'source "https://rubygems.org"\\ngem "pf2-bpf"\\n' >Gemfile &&
+      ruby -e 'load Gem.bin_path("bundler", "bundle")' install --local && ruby -rbundler/setup -e '#{PROFILE}'
+    SH
+
+    assert_match(/Installing pf2-bpf #{VERSION} \(\w+-linux\).*Object#own/m, run.stdout)
+  end
+
+  def test_bundler_installs_the_plain_gem_from_a_git_url
+    File.write(tmp("Gemfile"), %(gem "pf2-bpf", git: "file://#{E2E::ROOT}", ref: "HEAD"\n))
+    env = { "GEM_HOME" => tmp("gems"), "PATH" => "#{File.dirname(E2E::PROGRAM)}:/usr/bin:/bin" }
+    execute!("/usr/bin/ruby", "-e", 'load Gem.bin_path("bundler", "bundle")', "install", env:, chdir: tmp)
+    script = "#{PROFILE}; puts $LOADED_FEATURES.grep(/bpf.rb/)"
+
+    assert_match(/Object#own.*^#{tmp('gems')}/m,
+                 execute!("/usr/bin/ruby", "-rbundler/setup", "-e", script, env:, chdir: tmp).stdout)
   end
 
   def test_the_archives_match_their_checksums_and_have_the_notices_and_sources
