@@ -23,8 +23,7 @@ def create_wiki(project, author)
   page.save_with_content(WikiContent.new(text: body, author:)) or abort "the wiki page was not saved"
 end
 
-ActiveRecord::Migration.verbose = false
-ActiveRecord::MigrationContext.new(["db/migrate"], ActiveRecord::SchemaMigration).migrate
+ActiveRecord::Tasks::DatabaseTasks.migrate
 ActiveRecord::Base.descendants.each(&:reset_column_information)
 Redmine::DefaultData::Loader.load("en") if Redmine::DefaultData::Loader.no_data?
 Setting.notified_events = []

@@ -8,7 +8,7 @@ module Pf2
     # It ends when this process does, or hangs up.
     module Program
       # Only the platform gem has it.
-      CARRIED = File.expand_path("../../../libexec/pf2-bpf", __dir__)
+      CARRIED = File.expand_path("../../../libexec/pf2-bpf", __dir__.to_s)
 
       class << self
         def start(sampling)
