@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/text/mask.h"
+#include "base/secrets/mask.h"
 #include "base/text/parse.h"
 #include "cli/commands/commands.h"
 #include "cli/parse/help.h"

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text/mask.h"
+#include "base/secrets/mask.h"
 #include "base/text/parse.h"
 #include "base/text/strbuf.h"
 #include "cli/parse/environment.h"

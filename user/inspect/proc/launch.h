@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/text/mask.h"
+#include "base/secrets/mask.h"
 #include "inspect/proc/inherited.h"
 #include "inspect/proc/user.h"
 

@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/containers/map.h"
+#include "base/secrets/mask.h"
 #include "base/system/stall.h"
-#include "base/text/mask.h"
 #include "base/text/search.h"
 
 #define MAX_COMMAND 1024

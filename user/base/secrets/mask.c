@@ -1,11 +1,11 @@
-#include "base/text/mask.h"
+#include "base/secrets/mask.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text/secret_name.h"
+#include "base/secrets/secret_name.h"
 
 #define MASK "***"
 #define SPACE " \t\r\n"

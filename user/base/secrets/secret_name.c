@@ -1,4 +1,4 @@
-#include "base/text/secret_name.h"
+#include "base/secrets/secret_name.h"
 
 #include <ctype.h>
 #include <string.h>

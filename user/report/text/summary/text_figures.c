@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/text/units.h"
-#include "report/text/text.h"
+#include "report/text/summary/text.h"
 
 #define MAX_LIBRARIES 4
 #define NOTABLE_PEAK 1.05 /* times both ends */

@@ -2,7 +2,7 @@
 #include "report/load/names.h"
 #include "report/ranking/labels.h"
 #include "report/ranking/outline.h"
-#include "report/text/text.h"
+#include "report/text/summary/text.h"
 #include "report/waits/subjects.h"
 
 #define MIN_TOPIC_SHARE 0.02 /* of the working threads' time: less does not get a table */

@@ -1,11 +1,11 @@
 /* The summary. report/ranking/groups.h chooses which processes get a section. */
-#include "report/text/text.h"
+#include "report/text/summary/text.h"
 
 #include "base/clock.h"
 #include "report/format/titles.h"
 #include "report/ranking/groups.h"
 #include "report/text/heap.h"
-#include "report/text/text_minutes.h"
+#include "report/text/summary/text_minutes.h"
 #include "report/text/text_requests.h"
 
 #define MAX_LISTED 10

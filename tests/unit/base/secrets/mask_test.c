@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "base/text/mask.h"
+#include "base/secrets/mask.h"
 
 struct row {
     const char *arguments; /* | parts them */

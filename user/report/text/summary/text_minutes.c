@@ -1,4 +1,4 @@
-#include "report/text/text_minutes.h"
+#include "report/text/summary/text_minutes.h"
 
 #include "base/clock.h"
 #include "base/text/calendar.h"
