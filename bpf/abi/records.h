@@ -22,6 +22,7 @@ struct gc_reading {
     __u32 info;                  /* latest_gc_info */
     __u8 flags;
     bool is_valid;
+    bool is_unsorted; /* Ruby has yet to count the last cycle as major or minor, so `major` goes by `info` */
 };
 
 enum stack_source {

@@ -46,6 +46,7 @@ WALK_FUNCTION int ruby_read_gc(const struct ruby_reader *reader, struct ruby_gc_
     if (unsorted == 1 && (gc->info & RUBY_GC_MAJOR_REASONS))
         gc->major++;
     gc->is_valid = unsorted <= 1;
+    gc->is_unsorted = unsorted == 1;
     return 0;
 }
 

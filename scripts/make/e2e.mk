@@ -8,5 +8,6 @@ test-e2e: $(PROGRAM) ## run the end-to-end tests, as root (E2E=topic,topic NAME=
 	$(Q)PF2_BPF=$(PROGRAM) $(TEST_RUBY) -w tests/e2e/support/run.rb $(E2E) $(if $(NAME),--name '/$(NAME)/') $(E2E_FLAGS)
 
 test-source-rubies: ## build a musl Ruby and one without libruby.so, and run the matrix's tests on them
+	scripts/deps extra/layouts
 	scripts/rubies musl-3.3 static-3.3
 	$(MAKE) test-e2e RUBIES=musl-3.3,static-3.3 NAME='_on_(musl|static)'

@@ -6,7 +6,8 @@ require_relative "support/helper"
 class LayoutFileTest < E2E::Test
   parallelize_me!
 
-  ROWS = File.read("#{E2E::ROOT}/user/inspect/ruby/layouts.inc").scan(/^\{\{3, 1, \d+\}, RUBY_ON_X86_64.*?^\}\},\n/m)
+  TABLE = File.read("#{E2E::ROOT}/user/inspect/ruby/layouts.inc")
+  ROWS = TABLE.scan(/^\{\{3, 1, \d+\}, RUBY_ON_X86_64.*?^\}\},\n/m)
 
   def test_a_given_row_is_validated_and_a_wrong_one_changes_nothing
     workload = start_workload("spin", 1, ruby: Rubies["debian-3.1"])
@@ -16,6 +17,16 @@ class LayoutFileTest < E2E::Test
 
       assert_match(/Workload.wait/, pf2!("dump", "-p", workload.pid, "--layout", tmp("row")).stdout)
     end
+  end
+
+  test_each "a_row_from_dwarf_has_what_the_headers_gave", Rubies.named("static-3.3") do |ruby|
+    run = execute!("#{E2E::ROOT}/scripts/dwarf-layout", ruby.path)
+    from_headers = TABLE.scan(/^\{\{3, 3, \d+\}, RUBY_ON_X86_64.*?^\}\},\n/m).map { _1.scan(/\.\w+=\d+/).sort }
+    File.write(tmp("row"), run.stdout)
+
+    assert_empty run.stderr
+    assert_includes from_headers, run.stdout.scan(/\.\w+=\d+/).sort
+    assert_match(/Workload.wait/, pf2!("dump", "-p", start_workload("spin", 1, ruby:).pid, "--layout", tmp("row")).stdout)
   end
 
   def test_a_bad_file_gets_its_line_and_its_cause

@@ -105,7 +105,7 @@ while (order = Workload.wait)
     Workload.report(fork { sleep })
   else
     chore = chores.fetch(order)
+    Workload.report(order) # first, since Ruby 3.1 fails a write during a compaction
     Thread.new { loop(&chore) }
-    Workload.report(order)
   end
 end

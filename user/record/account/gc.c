@@ -133,7 +133,7 @@ static void add_counters(struct gc_state *gc, const struct gc_reading *reading, 
 static void begin_cycle(struct books *books, struct account_process *process, struct gc_state *gc,
                         const struct gc_reading *reading, int64_t time)
 {
-    uint64_t count = reading->count - gc->last.count, major = MIN(reading->major - gc->last.major, count);
+    uint64_t count = reading->count - gc->last.count, major = MIN(reading->major - MIN(gc->last.major, reading->major), count);
 
     /* Ruby adds time as a pause ends, so what has come before the first one's end is the last cycle's. */
     if (count == 1 && is_running(reading) && (is_marking(reading) || !(reading->flags & RUBY_GC_MODE_MASK)))
@@ -179,6 +179,8 @@ void gc_init(struct gc_state *gc, const struct gc_reading *reading, int64_t time
 void gc_read(struct books *books, struct account_process *process, struct gc_state *gc,
              const struct gc_reading *reading, int64_t time)
 {
+    if (reading->is_unsorted) /* its `info` may still be the last cycle's, or have been read a moment before its count */
+        return;
     if (reading->is_valid && !gc->last.is_valid) { /* there was no reading to count from */
         gc->last = *reading;
         gc->allocated_before = reading->allocated;
@@ -247,7 +249,9 @@ static void take_end(struct gc_state *gc, const struct stack_record *record)
 int gc_take_stack(struct books *books, struct account_process *process, struct gc_state *gc,
                   struct account_thread *thread, const struct stack_record *record)
 {
-    gc_read(books, process, gc, &record->gc, (int64_t)record->header.time);
+    struct gc_reading reading = record->gc;
+    reading.is_unsorted &= record->source != SOURCE_GC_BEGIN; /* a probe comes after `info` is set */
+    gc_read(books, process, gc, &reading, (int64_t)record->header.time);
     if (!books->recording.has_gc || !record->gc.is_valid)
         return 0;
     if (record->source == SOURCE_GC_BEGIN)

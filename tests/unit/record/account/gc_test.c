@@ -50,6 +50,20 @@ Test(account_gc, cycles_that_no_sample_saw_are_counted_with_rubys_own_times)
     cr_assert_eq(ledger_weight(SAMPLE_GC, '['), MS(10), "no stack was seen, so none may be blamed");
 }
 
+Test(account_gc, a_cycle_is_not_taken_for_minor_before_ruby_has_said_which_it_is)
+{
+    ledger_open();
+    ledger.gc.count++;
+    ledger.gc.is_unsorted = true;
+    ledger_tick(10, "Ha");
+    ledger.gc.major++;
+    ledger.gc.is_unsorted = false;
+    ledger_tick(20, "Ha");
+    ledger_close(30);
+
+    cr_assert(totals().minor == 0 && totals().major == 1);
+}
+
 Test(account_gc, a_sample_in_a_cycle_ends_in_the_phase_and_gives_the_trigger)
 {
     ledger_open();
