@@ -7,7 +7,6 @@ class FindingTest < E2E::Test
   parallelize_me!
 
   SYSTEM_RUBY = Rubies["debian-3.1"]
-  LIBRUBY = "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1"
   BOOT_SECONDS = 3 # until then, a VM that does not validate is taken to be booting
 
   def test_with_no_target_every_ruby_is_found_present_or_future_and_none_outside
@@ -48,7 +47,7 @@ class FindingTest < E2E::Test
 
   test_each "libruby_loaded_by_dlopen_is_found", Rubies.named("debian-3.1", "stripped-3.4") do |ruby|
     execute!("gcc", "-O2", "-no-pie", File.join(E2E::WORKLOADS, "embedder.c"), "-o", tmp("host"))
-    library = Dir[File.join(ruby.config("libdir"), "{,*/}#{ruby.config('LIBRUBY_SO')}")].first
+    library = Dir[File.join(ruby.config("libdir"), "{,*/}#{ruby.config('libruby_SO')}")].first
 
     assert_profiles start_ready(tmp("host"), library, *workload_command("spin", ruby:).drop(1))
   end
@@ -92,7 +91,7 @@ class FindingTest < E2E::Test
   end
 
   def test_libruby_that_was_replaced_since_the_start_is_read_through_the_process
-    FileUtils.cp(LIBRUBY, copy = tmp(File.basename(LIBRUBY)))
+    FileUtils.cp(libruby, copy = tmp(File.basename(libruby)))
     workload = start_workload("spin", ruby: SYSTEM_RUBY, env: { "LD_LIBRARY_PATH" => tmp })
     FileUtils.rm(copy)
     FileUtils.cp("/bin/true", copy)
@@ -102,8 +101,8 @@ class FindingTest < E2E::Test
 
   def test_in_a_mount_namespace_the_targets_own_file_is_read
     require_root
-    File.binwrite(decoy = tmp(File.basename(LIBRUBY)), libruby_as_version("3.4.2"))
-    prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', LIBRUBY, decoy]
+    File.binwrite(decoy = tmp(File.basename(libruby)), libruby_as_version("3.4.2"))
+    prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', libruby, decoy]
     workload = start_workload("spin", ruby: SYSTEM_RUBY, env: { "LD_LIBRARY_PATH" => tmp }, prefix:)
 
     assert_equal "3.1.2", assert_profiles(workload).process[:ruby]
@@ -157,13 +156,15 @@ class FindingTest < E2E::Test
     assert_empty stacks.with("Spinner#work").with(/\A\[(unknown|truncated)/)
   end
 
+  def libruby = SYSTEM_RUBY.path && "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1"
+
   def libruby_as_version(version)
     api_version = ->(text) { [*text.split(".").first(2).map(&:to_i), 0].pack("l3") }
-    library = File.binread(LIBRUBY).gsub("\x003.1.2\0", "\0#{version}\0").gsub("ruby 3.1.2", "ruby #{version}")
+    library = File.binread(libruby).gsub("\x003.1.2\0", "\0#{version}\0").gsub("ruby 3.1.2", "ruby #{version}")
     # The core methods that are written in Ruby are compiled in, with a header that must have the same version.
     library.gsub!("YARB#{api_version.call('3.1')[0, 8]}".b) { "YARB#{api_version.call(version)[0, 8]}".b }
     # In this file, the address of read-only data is also its offset.
-    address = execute!("nm", "--dynamic", LIBRUBY).stdout[/^(\h+) R ruby_api_version/, 1].hex
+    address = execute!("nm", "--dynamic", libruby).stdout[/^(\h+) R ruby_api_version/, 1].hex
 
     assert_equal api_version.call("3.1"), library[address, 12]
     library.tap { _1[address, 12] = api_version.call(version) }
@@ -171,7 +172,7 @@ class FindingTest < E2E::Test
 
   def start_as_version(version, directory = tmp)
     FileUtils.mkdir_p(directory)
-    File.binwrite(File.join(directory, File.basename(LIBRUBY)), libruby_as_version(version))
+    File.binwrite(File.join(directory, File.basename(libruby)), libruby_as_version(version))
     start_workload("spin", ruby: SYSTEM_RUBY, env: { "LD_LIBRARY_PATH" => directory })
   end
 

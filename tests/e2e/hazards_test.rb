@@ -8,7 +8,7 @@ class HazardsTest < E2E::Test
 
   parallelize_me!
 
-  RUBY = Rubies["debian-3.1"]
+  RUBY = Rubies.own
   REFUSAL = /6\.1\.0-9-amd64 .* lock up the machine\s+Upgrade to .* 6\.1\.36 or later.*--unsafe-kernel/m
 
   def setup = require_root

@@ -10,12 +10,12 @@ class KernelsTest < E2E::Test
 
   %w[6.1 6.1-rt 6.12].each do |kernel|
     define_method "test_smoke_tests_pass_on_linux_#{kernel.tr('.-', '__')}" do
-      guest = in_vm(kernel, "env", "CI=1", "PF2_FIGURES=1", "PF2_PATIENCE=#{VM_SECONDS}", "MT_CPU=1",
+      guest = in_vm(kernel, "env", "PF2_FIGURES=1", "PF2_PATIENCE=#{VM_SECONDS}", "MT_CPU=1",
                     "PF2_BPF=#{E2E::PROGRAM}", "ruby", File.join(__dir__, "support/run.rb"), "smoke")
       puts ["", *guest.stderr.scan(/verified .*/).map { "Linux #{kernel}: #{_1}" }].join("\n")
 
       assert_predicate guest, :success?, guest.stdout + guest.stderr
-      assert_match(/^[1-9]\d* runs, .* 0 failures, 0 errors, 0 skips/, guest.stdout)
+      assert_match(/^[1-9]\d* runs, .* 0 failures, 0 errors, #{Rubies.own.usdt? ? 0 : 1} skips/, guest.stdout)
     end
   end
 

@@ -61,5 +61,5 @@ class MiddlewareTest < E2E::Test
   private
 
   # Debian's ruby-rack is for Debian's Ruby.
-  def ask(*arguments, **how) = scenario("rack_app", *arguments, ruby: Rubies["debian-3.1"], **how)
+  def ask(*arguments, **how) = scenario("rack_app", *arguments, ruby: Rubies.own, **how)
 end

@@ -41,7 +41,7 @@ class PrivilegesTest < E2E::Test
   def test_dac_read_search_and_checkpoint_restore_reach_a_private_and_a_deleted_libruby
     require_root
     directory = unprivileged_directory.tap { File.chmod(0o700, _1) }
-    ruby = Rubies["debian-3.1"]
+    ruby = Rubies.own
     library = File.join(directory, ruby.config("LIBRUBY_SONAME"))
     FileUtils.cp(File.join(ruby.config("archlibdir"), File.basename(library)), library)
     pid = start_workload("spin", ruby:, unprivileged: true, env: { "LD_LIBRARY_PATH" => directory }).pid

@@ -99,7 +99,8 @@ class ShortWorkTest < E2E::Test
     recording = record(command, start_workload("rounds", seconds, JSON.generate(plan), **how))
     cpu, wall = %w[cpu wall].map { recording.ruby_stacks(metric: _1) }
     has_cpu_clocks = !how.dig(:env, "RUBY_MN_THREADS") # a carrier's clock is not the thread's
-    chance = { grain: recording.grain("cpu"), whole: recording.cpu_s, widest: Float::INFINITY }
+    grain = recording.grain("cpu")
+    chance = { grain:, whole: recording.cpu_s + (E2E::Chance::BALANCE_VARIANCE * grain), widest: Float::INFINITY }
 
     recording.truth[:wall].each do |name, truth|
       seen = [cpu, wall].map { _1.with("Rounds##{name}").total / 1e6 }

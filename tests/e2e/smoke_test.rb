@@ -39,6 +39,8 @@ class SmokeTest < E2E::Test
   end
 
   def test_gc_is_counted_and_marked_by_probes
+    raise E2E::Unavailable, "only Debian 12's own Ruby has probes for its GC" unless Rubies.own.usdt?
+
     process = recording.process(recording.truth[:pid])
 
     assert_equal recording.truth[:collections], process[:gc].values_at(:minor, :major).sum
@@ -50,7 +52,7 @@ class SmokeTest < E2E::Test
   end
 
   def test_requests_are_counted_and_a_dump_finds_one_that_is_under_way
-    workload = start_workload("served", "own", "tcp", ruby: Rubies["debian-3.1"])
+    workload = start_workload("served", "own", "tcp", ruby: Rubies.own)
     client = E2E::Client.new(workload.next_report[:address])
     assert_two_lists record_while("-p", workload.pid) { client.run([%w[list /list/1]] * 2) }.summary
     client.connect.then { (@open = _1).write("GET /asleep/1 HTTP/1.1\r\n\r\n") }
@@ -74,7 +76,7 @@ class SmokeTest < E2E::Test
 
   def recording
     shared(:recording) do
-      record_attached(start_workload("everything", ruby: Rubies["debian-3.1"]), "--probes", "always", "--alloc")
+      record_attached(start_workload("everything", ruby: Rubies.own), "--probes", "always", "--alloc")
     end
   end
 end

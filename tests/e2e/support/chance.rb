@@ -14,6 +14,10 @@ module E2E
     # A bound that is a larger part of its truth tells too little.
     WIDEST = 0.75
 
+    # Few samples reach their total by paying off a balance over the next 16 (record/account/time/share.h). What is left
+    # at the end has half that variance, in samples, and so gives a figure that much more room.
+    BALANCE_VARIANCE = 8
+
     FEW = 30 # ticks
     STRETCH_VARIANCE = 0.25
     TIME_SLICE = 0.002 # a busy machine cuts long work into stretches of about this many seconds

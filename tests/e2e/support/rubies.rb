@@ -25,7 +25,7 @@ module E2E
     # The flags that turn on each JIT that it has.
     def jits = [("--yjit" if yjit?), ("--zjit" if zjit?)].compact
 
-    def installed? = File.executable?(name == "debian-3.1" ? "/usr/bin/ruby3.1" : location)
+    def installed? = File.executable?(location)
 
     def path
       return location if installed?
@@ -55,7 +55,7 @@ module E2E
 
     private
 
-    def location = name == "debian-3.1" ? "/usr/bin/ruby" : File.join(CACHE, "rubies", name, "bin/ruby")
+    def location = self == Rubies.own ? "/usr/bin/ruby" : File.join(CACHE, "rubies", name, "bin/ruby")
   end
 
   # The builds that scripts/rubies installs. RUBIES=name,name narrows a run to those.
@@ -79,9 +79,12 @@ module E2E
         known.find { _1.name == name } or abort "no Ruby is called #{name}; there are #{known.join(', ')}"
       end
 
+      # The machine's: Debian 12's or 13's.
+      def own = self[File.exist?("/usr/bin/ruby3.1") ? "debian-3.1" : "debian-3.3"]
+
       def all
         chosen = ENV.fetch("RUBIES", "").split(/[ ,]+/)
-        chosen.empty? ? MATRIX : chosen.map { self[_1] }
+        chosen.empty? ? MATRIX.drop_while { _1 != own } : chosen.map { self[_1] }
       end
 
       # For a test to which the build makes no difference.

@@ -14,7 +14,10 @@ module E2E
                      "%s%n'); DROP TABLE frame; --", '日本語 💎 \xE2\x80\xA8'].freeze
 
     # Probes that load on demand may come after its collections.
-    def showcase = E2E.once(:showcase) { record_workload("showcase", options: %w[--probes always]) }
+    def showcase
+      ruby = Rubies.all.find { _1.usdt? || !_1.stripped? } or raise Unavailable, "no Ruby here has probes for its GC"
+      E2E.once(:showcase) { record_workload("showcase", ruby:, options: %w[--probes always]) }
+    end
 
     def browser = Browser.shared
 

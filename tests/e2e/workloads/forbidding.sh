@@ -27,7 +27,7 @@ deny() {
 (sidcontext kernel any) (sidcontext security any) (sidcontext unlabeled any)
 (allow any_t self (process (all)))
 END
-    secilc -o /tmp/policy -f /dev/null /tmp/policy.cil
+    secilc -c "$(cat /sys/fs/selinux/policyvers)" -o /tmp/policy -f /dev/null /tmp/policy.cil
     dd if=/tmp/policy of=/sys/fs/selinux/load bs=1M status=none
     echo 1 >/sys/fs/selinux/enforce
     record "$1"

@@ -1,5 +1,6 @@
 #include "support/libraries.h"
 
+#include <criterion/criterion.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +15,9 @@ int library_descriptor(const char *name)
     uname(&system);
     snprintf(path, sizeof(path), "/usr/lib/%s-linux-gnu/%s", system.machine, name);
     int fd = open(name[0] == '/' ? name : path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        perror(name);
-        abort();
-    }
+    if (fd < 0 && !getenv("CI"))
+        cr_skip_test("this machine lacks Debian 12's %s", name);
+    cr_assert_geq(fd, 0, "cannot open %s", name);
     return fd;
 }
 
