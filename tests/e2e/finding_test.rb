@@ -112,8 +112,7 @@ class FindingTest < E2E::Test
   test_each "in_a_chroot_the_targets_own_files_are_read", Rubies.named("debian-3.3") do |ruby|
     require_root
     script = %w[support/workload.rb workloads/spin.rb].map { File.read(File.join(__dir__, _1)) }.join
-    root = File.expand_path("../../root", ruby.path)
-    recording = assert_profiles(start_ready("chroot", root, "/usr/bin/ruby", "--disable-gems", "-e", script))
+    recording = assert_profiles(start_ready("chroot", ruby.root, "/usr/bin/ruby", "--disable-gems", "-e", script))
 
     assert_equal ruby.config("RUBY_PROGRAM_VERSION"), recording.process[:ruby]
     assert_operator recording.samples[:native_incomplete], :<, 0.05 * recording.samples[:taken]

@@ -60,7 +60,7 @@ class HazardsTest < E2E::Test
   def test_uprobes_are_left_off_unless_asked_for
     env = posing_as("6.1.0-28-amd64", "#1 SMP Debian 6.1.119-1 (2024-11-22)")
     default, asked = [[], %w[--probes always]].map do |options|
-      record_attached(start_workload("everything", ruby: RUBY), *options, env:)
+      record_attached(start_workload("everything", ruby: Rubies["debian-3.1"]), *options, env:)
     end
 
     assert_equal %w[sampled probes], [default, asked].map { _1.process(_1.truth[:pid])[:gc_method] }

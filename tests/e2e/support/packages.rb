@@ -23,6 +23,6 @@ module E2E
     # All that the image holds.
     def image_root = E2E.once(:image_root) { make("image-root") && "#{BUILD}/image" }
 
-    def debian_13_root = File.expand_path("../../root", Rubies["debian-3.3"].path)
+    def debian_13_root = Rubies["debian-3.3"].root
   end
 end

@@ -34,6 +34,9 @@ module E2E
       raise Unavailable, "Ruby #{name} is not installed: run scripts/rubies #{name}"
     end
 
+    # The whole tree that Debian 13's comes in.
+    def root = path && File.join(CACHE, "rubies", name, "root")
+
     # A value of its RbConfig::CONFIG.
     def config(key)
       E2E.once(:config, name, key) do

@@ -44,7 +44,9 @@ APP = lambda do |env|
 end
 
 def browser(**options)
-  Rack::MockRequest.new(Rack::Lint.new(Pf2::BPF::Middleware.new(Rack::Lint.new(APP), options)))
+  # The middleware is the server of a body that it profiles, so Rack 3's two Lints must not take it for one response.
+  inner = ->(env) { Rack::Lint.new(APP).call(env.dup) }
+  Rack::MockRequest.new(Rack::Lint.new(Pf2::BPF::Middleware.new(inner, options)))
 end
 
 def guarded
