@@ -88,8 +88,10 @@ static __always_inline bool is_fiber_of_slot(struct census_walk *walk, __u64 wor
     struct census *census = walk->census;
     __u64 *ec = scratch_of(&walk->walk)->ruby.ec, fiber = census->words[ruby_bounded(word, FIBER_WORDS)];
     census->ec = fiber + census->ec_offset;
+    __u64 machine_stack_size =
+        census->allocation.stride - census->pool.vm_stack_size; /* musl's heap may lie just below */
     bool may_be_on_heap =
-        fiber % 16 == 0 && fiber >> 16 && !(fiber >> 56) && census->vm_stack - fiber > census->allocation.stride;
+        fiber % 16 == 0 && fiber >> 16 && !(fiber >> 56) && census->vm_stack - fiber > machine_stack_size;
     return may_be_on_heap && ruby_read(&walk->walk.reader, ec, RUBY_EC_LIMIT, census->ec) == 0 &&
            ec[RUBY_EC_STACK] == census->vm_stack;
 }

@@ -26,7 +26,8 @@ class LayoutFileTest < E2E::Test
 
     assert_empty run.stderr
     assert_includes from_headers, run.stdout.scan(/\.\w+=\d+/).sort
-    assert_match(/Workload.wait/, pf2!("dump", "-p", start_workload("spin", 1, ruby:).pid, "--layout", tmp("row")).stdout)
+    assert_match(/Workload.wait/,
+                 pf2!("dump", "-p", start_workload("spin", 1, ruby:).pid, "--layout", tmp("row")).stdout)
   end
 
   def test_a_bad_file_gets_its_line_and_its_cause

@@ -107,7 +107,12 @@ listener.setsockopt(:TCP, :NODELAY, true) if ARGV[1] == "tcp"
 if ARGV[0] == "puma"
   require "puma"
   require "puma/server"
-  events, options = Puma.const_defined?(:LogWriter) ? [nil, { log_writer: Puma::LogWriter.null }] : [Puma::Events.null, {}]
+  events, options = if Puma.const_defined?(:LogWriter)
+                      [nil,
+                       { log_writer: Puma::LogWriter.null }]
+                    else
+                      [Puma::Events.null, {}]
+                    end
   server = Puma::Server.new(app, events, min_threads: 3, max_threads: 3, **options)
   server.binder.ios << listener
   server.run

@@ -133,7 +133,8 @@ static void add_counters(struct gc_state *gc, const struct gc_reading *reading, 
 static void begin_cycle(struct books *books, struct account_process *process, struct gc_state *gc,
                         const struct gc_reading *reading, int64_t time)
 {
-    uint64_t count = reading->count - gc->last.count, major = MIN(reading->major - MIN(gc->last.major, reading->major), count);
+    uint64_t count = reading->count - gc->last.count,
+             major = MIN(reading->major - MIN(gc->last.major, reading->major), count);
 
     /* Ruby adds time as a pause ends, so what has come before the first one's end is the last cycle's. */
     if (count == 1 && is_running(reading) && (is_marking(reading) || !(reading->flags & RUBY_GC_MODE_MASK)))
@@ -179,7 +180,8 @@ void gc_init(struct gc_state *gc, const struct gc_reading *reading, int64_t time
 void gc_read(struct books *books, struct account_process *process, struct gc_state *gc,
              const struct gc_reading *reading, int64_t time)
 {
-    if (reading->is_unsorted) /* its `info` may still be the last cycle's, or have been read a moment before its count */
+    if (reading
+            ->is_unsorted) /* its `info` may still be the last cycle's, or have been read a moment before its count */
         return;
     if (reading->is_valid && !gc->last.is_valid) { /* there was no reading to count from */
         gc->last = *reading;
