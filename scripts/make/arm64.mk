@@ -20,7 +20,9 @@ arm64: ## cross-build build/arm64/pf2-bpf
 
 test-arm64: test-arm64-bookworm test-arm64-trixie ## test that build in QEMU, on Debian 12 and 13 (ARM64_TESTS=topic,topic)
 
+# Debian 13 has another release of Zydis.
 test-arm64-%: arm64
+	$(Q)install -D -t $(ARM64_BUILD)/lib "$$(scripts/arm64-root bookworm)"/usr/lib/aarch64-linux-gnu/libZy*.so.*
 	$(Q)root=$$(scripts/arm64-root $*) && VM_ROOT=$$root VM_MEM=2048 VM_TIMEOUT=3600 $(ARM64_GUEST_$*) \
 		PF2_BPF=$(ARM64_BUILD)/$(ARM64_PROGRAM) PF2_FIGURES=1 PF2_PATIENCE=600 PF2_EMULATED=1 MT_CPU=1 \
-		ruby -w tests/e2e/support/run.rb $(ARM64_TESTS) $(ARM64_OPTIONS_$*) $(if $(NAME),--name '/$(NAME)/')
+		LD_LIBRARY_PATH=$(abspath $(ARM64_BUILD))/lib ruby -w tests/e2e/support/run.rb $(ARM64_TESTS) $(ARM64_OPTIONS_$*) $(if $(NAME),--name '/$(NAME)/')

@@ -80,7 +80,8 @@ int statics_find(struct statics *statics, struct heap *heap)
         if (!heap_may_point(word) || heap_page_of(heap, word) || space_state(heap->space, word) & PAGE_SWAPPED)
             continue;
         const struct region *region = space_region(heap->space, word);
-        if (region && (region->is_file || !(space_state(heap->space, word) & PAGE_PRESENT)))
+        /* musl's malloc hands out what is left of the pages of a library's data. */
+        if (region && (!region->is_writable || !(space_state(heap->space, word) & PAGE_PRESENT)))
             continue;
         if (!statics->shapes && heap->layout->shape_size)
             statics->shapes = heap->layout->has_fields_objects ? shapes_at(heap, at) : shapes_at(heap, word);
