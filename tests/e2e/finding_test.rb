@@ -47,7 +47,7 @@ class FindingTest < E2E::Test
 
   test_each "libruby_loaded_by_dlopen_is_found", Rubies.named("debian-3.1", "stripped-3.4") do |ruby|
     execute!("gcc", "-O2", "-no-pie", File.join(E2E::WORKLOADS, "embedder.c"), "-o", tmp("host"))
-    library = Dir[File.join(ruby.config("libdir"), "{,*/}#{ruby.config('libruby_SO')}")].first
+    library = Dir[File.join(ruby.config("libdir"), "{,*/}#{ruby.config('LIBRUBY_SO')}")].first
 
     assert_profiles start_ready(tmp("host"), library, *workload_command("spin", ruby:).drop(1))
   end

@@ -65,8 +65,11 @@ class RequestsTest < E2E::Test
     assert_sampled 0.15, served.recording.truth.dig(:fast, :cpu_s), fast[:cpu_s], "CPU",
                    grain: served.recording.grain("cpu")
     assert_operator list.dig(:peers, 0, :wait_s), :>=, 0.85 * served.recording.truth.dig(:list, :peer_s)
-    assert_equal ["endpoint=pages#fast"],
-                 served.recording.ruby_stacks(by: "label:endpoint").with("Pages#fast").stacks.map(&:first).uniq
+    assert_fast_is_labelled served
+  end
+
+  def test_a_thread_that_has_never_used_a_socket_has_the_endpoint_of_its_first_request
+    assert_fast_is_labelled visit({ "fast" => 60 }, server: "relay")
   end
 
   def test_the_summary_names_an_n_plus_one_and_a_tail_with_their_lines
@@ -181,6 +184,12 @@ class RequestsTest < E2E::Test
     assert_equal({ nil => nil, "Pages#asleep" => "pages#asleep", "Pages#busy" => "pages#busy" }.to_set, shown.to_set)
   ensure
     sockets&.each(&:close)
+  end
+
+  def assert_fast_is_labelled(served)
+    assert_equal served.client.counts, served.endpoints.transform_values { _1[:count] }
+    assert_equal ["endpoint=pages#fast"],
+                 served.recording.ruby_stacks(by: "label:endpoint").with("Pages#fast").stacks.map(&:first).uniq
   end
 
   def assert_counts(served)

@@ -11,7 +11,7 @@ module E2E
     def start_server(server, unix: false, env: {})
       address = unix ? tmp("#{server}.sock") : free_port
       child = start_rig("serve", server, address, env:)
-      wait_until("#{server} to listen", interval: 0.2) { child.alive? ? answers?(address) : raise(child.describe) }
+      E2E.wait_until("#{server} to listen", interval: 0.2) { child.alive? ? answers?(address) : raise(child.describe) }
       Client.new(address).run(%w[/orders /orders/1 /rates /api/users/1].map { [_1, _1] } * 10, connections: 5)
       [child, address]
     end

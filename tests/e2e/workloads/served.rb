@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# served.rb puma|own tcp|unix [hog]: a server of three threads whose pages set the env's keys as Rails and Sinatra do.
+# served.rb puma|own|relay tcp|unix [hog]: a server whose pages set the env's keys as Rails and Sinatra do.
 # Its database is a child that answers after 5 ms. Once told, it reports what each endpoint did, by its own clocks.
 
 require "socket"
@@ -78,6 +78,14 @@ def serve_own(listener, app)
   end
 end
 
+# One thread reads each request, and a new one answers it.
+def relay(listener, app)
+  socket = listener.accept
+  while (head = socket.gets("\r\n\r\n"))
+    Thread.new { answer(socket, head, app) && sleep }
+  end
+end
+
 def answer(socket, head, app)
   env = Array.new(12) { |index| ["HTTP_#{index}", "private"] }.to_h
   env.update("REQUEST_METHOD" => "GET", "PATH_INFO" => head.split[1][/[^?]*/])
@@ -104,20 +112,16 @@ end
 app = Pages.new(database.addr[1])
 listener = ARGV[1] == "unix" ? UNIXServer.new(File.expand_path("app.sock")) : TCPServer.new("127.0.0.1", 0)
 listener.setsockopt(:TCP, :NODELAY, true) if ARGV[1] == "tcp"
-if ARGV[0] == "puma"
+case ARGV[0]
+when "puma"
   require "puma"
   require "puma/server"
-  events, options = if Puma.const_defined?(:LogWriter)
-                      [nil,
-                       { log_writer: Puma::LogWriter.null }]
-                    else
-                      [Puma::Events.null, {}]
-                    end
-  server = Puma::Server.new(app, events, min_threads: 3, max_threads: 3, **options)
+  options = Puma.const_defined?(:LogWriter) ? { log_writer: Puma::LogWriter.null } : {}
+  server = Puma::Server.new(app, (Puma::Events.null if options.empty?), min_threads: 3, max_threads: 3, **options)
   server.binder.ios << listener
   server.run
-else
-  3.times { Thread.new { serve_own(listener, app) } }
+when "relay" then Thread.new { relay(listener, app) }
+else 3.times { Thread.new { serve_own(listener, app) } }
 end
 Thread.new { loop { Workload.spin(1) } } if ARGV[2] == "hog"
 

@@ -122,8 +122,7 @@ static int take_stack(struct books *books, struct dossier *dossier, const struct
     struct account_thread *thread = task || is_parked ? process_thread_of(books, process, task, record) : NULL;
     if (!thread)
         return -ENOMEM;
-    thread->request = requests_current(&dossier->requests, record);
-    requests_take_stack(books, &dossier->requests, record);
+    TRY(requests_take_stack(books, &dossier->requests, record, &thread->request));
     TRY(gc_take_stack(books, process, &dossier->gc, thread, record));
 
     if (record->source == SOURCE_TIMER)

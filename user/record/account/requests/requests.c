@@ -43,12 +43,12 @@ static void renew(struct books *books, struct worker_state *worker, int64_t time
     worker->reading = 0;
 }
 
-static int find_worker(struct books *books, struct request_state *state, const struct socket_record *record,
+/* Adds it, while there are fewer than `most`. */
+static int find_worker(struct books *books, struct request_state *state, uint64_t key, uint64_t time, size_t most,
                        struct worker_state **out)
 {
-    uint64_t key = record->fiber ?: record->thread;
     struct worker_state *worker = *out = map_get(&state->workers, key);
-    if (!worker && key && state->workers.count < REQUEST_MOST_OPEN) {
+    if (!worker && key && state->workers.count < most) {
         if (!(worker = calloc(1, sizeof(*worker))) || map_put(&state->workers, key, worker) < 0) {
             free(worker);
             return -ENOMEM;
@@ -56,7 +56,7 @@ static int find_worker(struct books *books, struct request_state *state, const s
         renew(books, worker, 0);
     }
     if ((*out = worker))
-        worker->heard = (int64_t)record->header.time;
+        worker->heard = (int64_t)time;
     return 0;
 }
 
@@ -214,7 +214,7 @@ int requests_take(struct books *books, struct account_process *process, struct r
         (record->step == STEP_ROUND_TRIP && map_find(&state->jobs.open, record->thread)))
         return jobs_take(books, process, &state->jobs, &state->names, record);
 
-    TRY(find_worker(books, state, record, &worker));
+    TRY(find_worker(books, state, record->fiber ?: record->thread, record->header.time, REQUEST_MOST_OPEN, &worker));
     if (worker && record->step < STEP_ROUND_TRIP)
         leave_answer(books, process, state, worker, record->step >= STEP_FIRST_WRITE ? record->socket : 0);
     if (record->step == STEP_ROUND_TRIP)
@@ -264,20 +264,22 @@ int requests_store(struct books *books, struct account_process *process, struct 
     return result;
 }
 
-uint32_t requests_current(const struct request_state *state, const struct stack_record *record)
+int requests_take_stack(struct books *books, struct request_state *state, const struct stack_record *record,
+                        uint32_t *id)
 {
-    const struct worker_state *worker =
-        map_get(&state->workers, record->ec) ?: map_get(&state->workers, record->thread);
-    return jobs_current(&state->jobs, record) ?: worker ? worker->id : 0;
-}
+    /* A thread that has used no socket yet may be at work on an open request. Most room stays for those that have. */
+    struct worker_state *worker = map_get(&state->workers, record->ec);
+    if (!worker)
+        TRY(find_worker(books, state, record->thread, record->header.time,
+                        state->requests.count ? REQUEST_MOST_OPEN / 4 : 0, &worker));
+    *id = jobs_current(&state->jobs, record) ?: worker ? worker->id : 0;
 
-void requests_take_stack(struct books *books, struct request_state *state, const struct stack_record *record)
-{
-    struct ruby_stack stack;
-    if (state->has_routes || !state->workers.count)
-        return;
-    ruby_names_resolve(books->names, record, &stack);
-    rack_app_see(&state->app, &stack);
+    if (!state->has_routes && state->workers.count) {
+        struct ruby_stack stack;
+        ruby_names_resolve(books->names, record, &stack);
+        rack_app_see(&state->app, &stack);
+    }
+    return 0;
 }
 
 void requests_release(struct request_state *state)

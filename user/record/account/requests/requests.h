@@ -30,10 +30,8 @@ int requests_take(struct books *books, struct account_process *process, struct r
 int requests_store(struct books *books, struct account_process *process, struct request_state *state, int64_t time,
                    bool is_final);
 
-/* The id of the worker that a stack is of, or 0. */
-uint32_t requests_current(const struct request_state *state, const struct stack_record *record);
-
-/* Learns the application's class from it, while no request has had a route. */
-void requests_take_stack(struct books *books, struct request_state *state, const struct stack_record *record);
+/* Gives the id of the stack's worker, or 0. Learns the application's class, while no request has had a route. */
+int requests_take_stack(struct books *books, struct request_state *state, const struct stack_record *record,
+                        uint32_t *id);
 
 void requests_release(struct request_state *state);
