@@ -16,6 +16,7 @@ module Bench
       execute!(SCRIPT, "install")
       results = under_load do |pids|
         rounds(**beside_release { ours(pids, program: _1) },
+               "pf2-bpf --no-requests" => -> { ours(pids, "--no-requests") },
                "rbspy --nonblocking" => (-> { rbspy(pids) } if rbspy?),
                "Vernier's own thread" => (-> { vernier(pids) } if libraries.any?))
       end
@@ -36,7 +37,7 @@ module Bench
     def under_load
       File.mkfifo(tmp("pipe"))
       env = { "RUBYOPT" => "-r#{workload('vernier_on_demand.rb')}", "VERNIER_PIPE" => tmp("pipe"),
-              "VERNIER_LIBRARIES" => libraries.join(":") }
+              "VERNIER_LIBRARIES" => libraries.join(":"), "RIG_RUBY" => "conda-3.4" } # rbspy needs its symbols
       server, port = start_server("puma", env:)
       goes_on = true
       load = Thread.new { E2E::Client.new(port).run(PAGES * 25, connections: 4) while goes_on }
@@ -48,9 +49,11 @@ module Bench
     end
 
     def vernier(pids)
+      meter = Meter.new(pids.first)
+      others = meter.threads
       File.write(tmp("pipe"), SECONDS + 2)
       sleep 1
-      cost = no_tool(pids) { Meter.new(pids.first).during("Vernier") { sleep SECONDS } }
+      cost = no_tool(pids) { meter.during_of(meter.threads - others) { sleep SECONDS } }
       sleep 2
       cost.tap { _1.own = _1.observed.first }.tap { _1.rate = nil }
     end

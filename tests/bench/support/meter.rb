@@ -39,11 +39,18 @@ module Bench
     end
 
     # The CPU time that the threads of each name use while the block runs.
-    def during(*names)
-      before = names.map { cpu_of_threads(_1) }
-      yield
-      names.zip(before).map { |name, earlier| cpu_of_threads(name) - earlier }
+    def during(*names, &)
+      during_of(*names.map { |name| threads.select { File.read("#{_1}/comm").start_with?(name) } }, &)
     end
+
+    # The same for groups of `threads`.
+    def during_of(*groups)
+      before = groups.map { cpu_of(_1) }
+      yield
+      groups.zip(before).map { |group, earlier| cpu_of(group) - earlier }
+    end
+
+    def threads = Dir["/proc/#{@pid}/task/*"]
 
     # Resident memory and BPF maps. A map that is also mapped counts once.
     def megabytes
@@ -54,10 +61,7 @@ module Bench
 
     private
 
-    def cpu_of_threads(name)
-      threads = Dir["/proc/#{@pid}/task/*"].select { File.read("#{_1}/comm").start_with?(name) }
-      threads.sum { File.read("#{_1}/schedstat").to_i / 1e9 }
-    end
+    def cpu_of(threads) = threads.sum { File.read("#{_1}/schedstat").to_i / 1e9 }
 
     def descriptors(type)
       Dir["/proc/#{@pid}/fdinfo/*"].filter_map do |path|

@@ -99,7 +99,7 @@ module Bench
     def delivered(recording, launched, from, seconds)
       row = recording.sql(<<~SQL).first
         SELECT sum(at BETWEEN #{from.to_f} AND #{from.to_f + seconds}) AS samples, min(at) AS first
-        FROM (SELECT (unix_start + time) / 1e9 AS at FROM sample, recording WHERE kind = 0)
+        FROM (SELECT (unix_start + time) / 1e9 AS at FROM sample, recording WHERE kind = 0 AND NOT flags & 16)
       SQL
       [row[:samples].to_i / seconds, row[:first] && (row[:first] - launched.to_f)]
     end
