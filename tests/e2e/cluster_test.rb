@@ -23,6 +23,17 @@ class ClusterTest < E2E::Test
     recordings(tmp("kept")).each { refute_includes File.binread(_1), SECRET }
   end
 
+  test_each "the_service_is_found_after_a_title_has_overwritten_the_environment" do |ruby|
+    env = { "OTEL_SERVICE_NAME" => "storefront", "PASSWORD" => SECRET }
+    workload = start_workload("long_title", ruby:, env:)
+
+    refute_match(/storefront/, File.binread("/proc/#{workload.pid}/environ"))
+    recording = record_attached(workload)
+
+    assert_equal "storefront", recording.process[:service]
+    refute_includes File.binread(recording.path), SECRET
+  end
+
   private
 
   def start_pod(name, namespace, *env)

@@ -337,6 +337,27 @@ bool elf_symbol_at(const struct elf_symbol_table *table, size_t index, struct el
     return true;
 }
 
+bool elf_file_import(struct elf_file *file, const char *name, uint64_t *address)
+{
+    struct elf_symbol_table table;
+    struct elf_section section;
+    if (elf_file_symbol_table(file, SHT_DYNSYM, &table) < 0 || !elf_file_section(file, ".rela.dyn", &section) ||
+        section.header.sh_type != SHT_RELA)
+        return false;
+
+    const Elf64_Rela *relocations = section.data;
+    for (size_t i = 0; i < section.header.sh_size / sizeof(*relocations); i++) {
+        uint64_t type = ELF64_R_TYPE(relocations[i].r_info), symbol = ELF64_R_SYM(relocations[i].r_info);
+        if ((type == R_X86_64_GLOB_DAT || type == R_AARCH64_GLOB_DAT) && symbol < table.count &&
+            table.symbols[symbol].st_name < table.names_size &&
+            strcmp(table.names + table.symbols[symbol].st_name, name) == 0) {
+            *address = relocations[i].r_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
 enum match {
     MATCH_NONE,
     MATCH_PART,

@@ -112,5 +112,8 @@ int elf_file_symbol_table(struct elf_file *file, uint32_t type, struct elf_symbo
 /* False if the symbol at `index` is undefined or has no name. */
 bool elf_symbol_at(const struct elf_symbol_table *table, size_t index, struct elf_symbol *out);
 
+/* Finds the word that the loader sets to the address of another file's variable. */
+bool elf_file_import(struct elf_file *file, const char *name, uint64_t *address);
+
 /* A handle of libelf's on the same file, for the caller to end. NULL if the section table is damaged. */
 struct Elf *elf_file_begin(const struct elf_file *file);

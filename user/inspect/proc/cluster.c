@@ -10,11 +10,7 @@
 
 #include "base/system/stall.h"
 #include "base/text/search.h"
-#include "base/text/strbuf.h"
-#include "inspect/proc/process.h"
 
-#define SERVICE_VARIABLE "OTEL_SERVICE_NAME="
-#define MOST_ENVIRONMENT (1 << 20)
 #define LONGEST_NAME 253
 #define DNS_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define SUFFIX_LETTERS "bcdfghjklmnpqrstvwxz2456789" /* of which Kubernetes makes random endings */
@@ -23,15 +19,6 @@ struct files {
     pid_t pid;
     char host[LONGEST_NAME + 2], resolver[4096];
 };
-
-char *cluster_service_in(const char *environment, size_t size)
-{
-    for (const char *at = environment; at < environment + size; at += strlen(at) + 1) {
-        if (starts_with(at, SERVICE_VARIABLE) && at[strlen(SERVICE_VARIABLE)])
-            return strndup(at + strlen(SERVICE_VARIABLE), LONGEST_NAME);
-    }
-    return NULL;
-}
 
 char *cluster_namespace_in(const char *resolver)
 {
@@ -95,17 +82,9 @@ static int read_files(void *context)
     return 0;
 }
 
-struct cluster_names cluster_names_read(pid_t pid, bool is_in_pod)
+struct cluster_names cluster_names_read(pid_t pid, struct environ_place environment, bool is_in_pod)
 {
-    struct cluster_names names = {0};
-    struct strbuf environment = {0};
-
-    if (process_read_locked_file(pid, "environ", MOST_ENVIRONMENT, &environment) >= 0 && environment.length) {
-        names.service = cluster_service_in(environment.data, environment.length);
-        explicit_bzero(environment.data, environment.length);
-    }
-    strbuf_release(&environment);
-
+    struct cluster_names names = {.service = environment_read(pid, environment, "OTEL_SERVICE_NAME=")};
     struct files files = {.pid = pid};
     if (is_in_pod &&
         stall_guard(&(struct stall_call){STALL_FILES, pid, .work = read_files}, &files, sizeof(files)) == 0) {

@@ -111,5 +111,9 @@ bool ruby_build_detect(struct elf_file *file, struct ruby_build *build)
     size_t gc_count_size = read_symbol(file, "rb_gc_count", gc_count, sizeof(gc_count));
     decode_accessors(during_gc, during_gc_size, gc_count, gc_count_size, build);
     ruby_build_find_data(file, build);
+    if (elf_file_dynamic_symbol(file, "environ", &symbol))
+        build->environment.address = symbol.address;
+    else
+        build->environment.is_pointer = elf_file_import(file, "environ", &build->environment.address);
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inspect/elf/file.h"
+#include "inspect/proc/environment.h"
 #include "inspect/ruby/layouts.h"
 
 struct ruby_build {
@@ -10,6 +11,7 @@ struct ruby_build {
     bool is_arm64;
     uint64_t data_start, data_end; /* its writable data, where the VM's globals are */
     uint64_t tls_size;
+    struct environ_place environment;
 
     /* Offsets read from the code of rb_during_gc and rb_gc_count; 0 where that code is not as expected. */
     uint16_t vm_objspace, gc_flags, gc_count;

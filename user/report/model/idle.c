@@ -57,7 +57,15 @@ static const char *const loop_names[] = {
     "*[#._]loop", "*[#._]loop_*", "*[#.]serve", "*[#.]listen", "*Reaper[#.]*", "*[#._]reaper", "*[#._]heartbeat", NULL,
 };
 static const char *const library_loop_names[] = {
-    "*[#.]run", "*[#.]start", "*[#.]work", "*#master_sleep", "*#handle_servers", "*#wait_for_termination", NULL,
+    "*[#.]run",
+    "*[#.]start",
+    "*[#.]work",
+    "*#master_sleep",
+    "*#handle_servers",
+    "*#wait_for_termination",
+    "*#launch",
+    "*#interruptible_sleep",
+    NULL,
 };
 
 /* Who asked for a wait. */

@@ -25,6 +25,6 @@ Test(cluster, only_a_services_domain_names_a_namespace)
 Test(cluster, only_that_variable_names_the_service)
 {
     static const char environment[] = "MY_OTEL_SERVICE_NAME=no\0OTEL_SERVICE_NAME=shop\0KEY=secret";
-    expect_text(cluster_service_in(environment, sizeof(environment) - 1), "shop");
-    expect_text(cluster_service_in(environment, 20), "(none)");
+    expect_text(environment_find(environment, sizeof(environment) - 1, "OTEL_SERVICE_NAME="), "shop");
+    expect_text(environment_find(environment, 20, "OTEL_SERVICE_NAME="), "(none)");
 }

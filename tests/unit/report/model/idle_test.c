@@ -41,6 +41,9 @@ Test(idle, a_wait_for_work_is_idle)
         THREAD "Cache#expire" APP "c:Kernel#loop;block in Cache#expire" APP "c:Kernel#sleep",
         BUNDLE_EXEC "Pool#next_job" APP "c:Thread::Queue#pop",
         MAIN "Puma::Launcher#run" GEM "Puma::Cluster#run" GEM "c:IO#wait_readable",
+        MAIN "Sidekiq::CLI#run" GEM "Sidekiq::CLI#launch" GEM "c:IO#wait_readable",
+        "SolidQueue::Worker#start_loop" GEM "SolidQueue::Processes::Interruptible#interruptible_sleep" GEM
+        "c:IO#wait_readable",
         MAIN "Site#main" APP "WEBrick::GenericServer#start" GEM "block in WEBrick::GenericServer#start" GEM
              "c:IO.select",
         "block in Puma::ThreadPool#spawn_thread" GEM "c:Thread::ConditionVariable#wait;c:Thread::Mutex#sleep",

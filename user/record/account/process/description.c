@@ -38,9 +38,9 @@ void description_read(struct description *description, pid_t pid)
     description_release(&raw);
 }
 
-void description_read_names(struct description *description, pid_t pid)
+void description_read_names(struct description *description, pid_t pid, struct environ_place environment)
 {
-    struct description raw = {.names = cluster_names_read(pid, description->cgroup.pod_uid)}, clean;
+    struct description raw = {.names = cluster_names_read(pid, environment, description->cgroup.pod_uid)}, clean;
     description_copy(&clean, &raw);
     description_release(&raw);
     description_update(description, &clean);

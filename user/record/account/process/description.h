@@ -18,7 +18,7 @@ struct description {
 void description_read(struct description *description, pid_t pid);
 
 /* Adds `names`, which never change, to what has been read. */
-void description_read_names(struct description *description, pid_t pid);
+void description_read_names(struct description *description, pid_t pid, struct environ_place environment);
 
 /* Takes over what `now` has, keeps the rest, and releases `now`. Returns whether anything changed. */
 bool description_update(struct description *description, struct description *now);
