@@ -11,6 +11,8 @@
 #define TASK_IS_KERNEL_THREAD 0x00200000
 #define SIGKILL 9
 #define SIGCHLD 17
+#define PERF_TYPE_BREAKPOINT 5
+#define MOST_EVENTS 4096 /* of one task */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -201,6 +203,35 @@ int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct tas
     return 0;
 }
 
+struct event_list {
+    const struct list_head *head, *node;
+    __u32 watchpoints;
+};
+
+static long count_watchpoint(__u32 index, struct event_list *list)
+{
+    const struct list_head *node = list->node;
+    (void)index;
+    list->node = node = BPF_CORE_READ(node, next);
+    if (!node || node == list->head)
+        return 1;
+    const struct perf_event *event = (const void *)node - bpf_core_field_offset(struct perf_event, event_entry);
+    list->watchpoints += BPF_CORE_READ(event, attr.type) == PERF_TYPE_BREAKPOINT;
+    return 0;
+}
+
+static __always_inline __u32 watchpoints_of(const struct task_struct *task)
+{
+    const struct perf_event_context *events =
+        bpf_core_field_exists(task->perf_event_ctxp)
+            ? BPF_CORE_READ(task, perf_event_ctxp)
+            : BPF_CORE_READ((const struct task_struct___two_contexts *)task, perf_event_ctxp[1]);
+    struct event_list list = {&events->event_list, &events->event_list, 0};
+    if (events)
+        bpf_loop(MOST_EVENTS, count_watchpoint, &list, 0);
+    return list.watchpoints;
+}
+
 SEC("iter/task")
 int identify(struct bpf_iter__task *context)
 {
@@ -216,6 +247,7 @@ int identify(struct bpf_iter__task *context)
         .pid = pid,
         .tid = tid_of(task),
         .is_in_scope = is_in_cgroup(task) && (!settings.follows_pids || bpf_map_lookup_elem(&followed, &pid)),
+        .watchpoints = watchpoints_of(task),
     };
     read_totals(task, &identity.totals);
     bpf_seq_write(context->meta->seq, &identity, sizeof(identity));

@@ -277,6 +277,33 @@ struct unix_sock {
     struct sock *peer;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
+struct perf_event_attr {
+    __u32 type;
+    __u64 sig_data;
+};
+
+struct perf_event {
+    struct list_head event_entry;
+    struct perf_event_attr attr;
+};
+
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+};
+
+struct perf_event_context {
+    struct list_head event_list;
+};
+
+/* Before Linux 6.2 a task has one context for hardware events, and a second for the others. */
+struct task_struct___two_contexts {
+    struct perf_event_context *perf_event_ctxp[2];
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
@@ -297,6 +324,7 @@ struct task_struct {
     struct signal_struct *signal;
     __u64 self_exec_id;
     struct css_set *cgroups;
+    struct perf_event_context *perf_event_ctxp;
     struct thread_struct thread;
 };
 

@@ -96,7 +96,8 @@ struct thread_identity {
     __u64 thread_pointer;
     __u64 start_time, exec_count; /* of the process */
     __u32 pid, tid;
-    __u32 is_in_scope, reserved;
+    __u32 is_in_scope;
+    __u32 watchpoints; /* that it has, whoever set them */
     struct task_totals totals;
 };
 

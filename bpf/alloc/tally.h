@@ -54,18 +54,6 @@ struct {
     __type(value, struct tally);
 } empty_tally SEC(".maps");
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct perf_event_attr___watch {
-    __u64 sig_data;
-};
-struct perf_event___watch {
-    struct perf_event_attr___watch attr;
-};
-struct bpf_perf_event_data_kern___watch {
-    struct perf_event___watch *event;
-};
-#pragma clang attribute pop
-
 static __always_inline __u64 smaller(__u64 a, __u64 b)
 {
     return a < b ? a : b;
@@ -98,7 +86,7 @@ static __always_inline struct tally *find_tally(__u32 id)
 /* A thread inherits a watchpoint and its attributes, but no cookie. So the watch's index is in a spare attribute. */
 static __always_inline __u32 watch_index_of(struct bpf_perf_event_data *context)
 {
-    const struct bpf_perf_event_data_kern___watch *data = (const void *)context;
+    const struct bpf_perf_event_data_kern *data = (const void *)context;
     return BPF_CORE_READ(data, event, attr.sig_data);
 }
 

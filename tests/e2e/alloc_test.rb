@@ -50,6 +50,20 @@ class AllocTest < E2E::Test
     assert_sites [recording], recording.truth
   end
 
+  # The kernel's own count can be wrong after forks, so it must not be asked.
+  def test_a_second_profiler_sees_that_the_watchpoints_are_in_use
+    workload = start_workload("allocation_cases", ruby: Rubies["conda-3.4"])
+    record_while("-p", workload.pid, "--alloc") do
+      tracer = [require_command("strace"), "-f", "-e", "trace=perf_event_open", "-o", tmp("calls")]
+      second = pf2!("-p", workload.pid, "--alloc", "-d", "0.1", "-o", tmp("second.pf2"), prefix: tracer)
+
+      assert_match(/its hardware watchpoints are in use/, second.stderr)
+    end
+
+    assert_match(/PERF_TYPE_SOFTWARE/, File.read(tmp("calls")))
+    refute_match(/PERF_TYPE_BREAKPOINT/, File.read(tmp("calls")))
+  end
+
   test_each "objects_from_before_the_watchpoints_are_unknown", Rubies.named("debian-3.1", "conda-3.4") do |ruby|
     workload = start_workload("allocation_cases", ruby:).tap { _1.tell("endless").next_report }
     pf2!("-p", workload.pid, "--alloc", "-d", "1s", "-o", tmp("out.pf2"))

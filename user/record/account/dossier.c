@@ -117,7 +117,8 @@ static int take_stack(struct books *books, struct dossier *dossier, const struct
         is_parked ? NULL : process_task(process, record->tid, knows_task ? record->task_began : 0, time);
     if (task && process->event.end)
         task_end(task, &process->threads, process->event.end);
-    if (task && task->end && record->source != SOURCE_TIMER)
+    bool is_of_gc = record->source == SOURCE_GC_BEGIN || record->source == SOURCE_GC_END;
+    if (task && task->end && record->source != SOURCE_TIMER && !is_of_gc) /* an end that was missed is only a guess */
         return 0;
     struct account_thread *thread = task || is_parked ? process_thread_of(books, process, task, record) : NULL;
     if (!thread)

@@ -144,6 +144,21 @@ Test(account_gc, probes_give_the_start_the_pause_and_the_stack)
     cr_assert_eq(ledger.rows.processes.items[0].gc_method, METHOD_PROBES);
 }
 
+Test(account_gc, probes_count_though_their_task_was_taken_for_ended)
+{
+    ledger_open();
+    LEDGER_TAKE(probes_record, MESSAGE_PROBES_ON, 0, PROBE_SET_GC);
+    LEDGER_TAKE(task_record, RECORD_THREAD_EXIT, 10, .tid = 2);
+    ledger_take_stack(ledger_stack(12, SOURCE_GC_BEGIN, 2, 'p', SEEN_OWNS_GVL));
+    count_cycles(1, 0, 3, 1);
+    ledger_take_stack(ledger_stack(18, SOURCE_GC_END, 2, 'q', SEEN_OWNS_GVL));
+    ledger_tick(20, "Ha");
+    ledger_close(30);
+
+    cr_assert_eq(totals().minor, 1);
+    cr_assert_eq(ledger.rows.processes.items[0].gc_method, METHOD_PROBES);
+}
+
 Test(account_gc, a_probe_that_fires_for_nothing_makes_no_cycle)
 {
     ledger_open();

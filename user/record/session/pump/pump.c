@@ -235,6 +235,7 @@ static void catch_up(struct pump *pump)
     }
     vec_each(id, &gone)
         report_exit(pump, *id, clock_now());
+    queue_hand_over(&pump->state->queue); /* the account looks for tasks in /proc, which must not be much further on */
     pump->has_unfollowed = true;
     vec_release(&gone);
     vec_release(&listed);

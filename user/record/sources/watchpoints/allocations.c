@@ -14,35 +14,46 @@
 #define MALLOC_OVERDRAFT (3 * NS_PER_S) /* 30 ms of hits */
 #define FEW_REFILLS 50                  /* of late: a watch for sweeps stays on a pool that has no more */
 
-static int watch_fixed(struct allocations *allocations, const struct programs *programs, pid_t tid,
+/*
+ * The kernel swaps inherited events between tasks, but goes on counting them for the first. So it may grant one more
+ * than a thread has room for, and then warns, which some hosts take for a reason to panic. Hence our own count.
+ */
+static int watch_if_room(struct allocations *allocations, int program_fd, struct thread_identity *thread,
+                         struct fd_vec *events)
+{
+    return thread->watchpoints++ < WATCHPOINTS
+               ? watchpoints_open(&allocations->watchpoint, program_fd, (pid_t)thread->tid, events)
+               : -ENOSPC;
+}
+
+static int watch_fixed(struct allocations *allocations, const struct programs *programs, struct thread_identity *thread,
                        enum fixed_watch which)
 {
     static const char *const names[FIXED_WATCHES] = {"on_sweep", "on_compaction", "on_malloc"};
     allocations->watchpoint.address = allocations->fixed[which].address;
-    return allocations->watchpoint.address
-               ? watchpoints_open(&allocations->watchpoint, programs_fd(programs, names[which]), tid,
-                                  &allocations->fixed[which].events)
-               : 0;
+    return allocations->watchpoint.address ? watch_if_room(allocations, programs_fd(programs, names[which]), thread,
+                                                           &allocations->fixed[which].events)
+                                           : 0;
 }
 
 /* The first thread decides how many watchpoints there are: a debugger may have some. One pool needs a second for spots.
  */
-static int watch_thread(struct allocations *allocations, const struct programs *programs, pid_t tid)
+static int watch_thread(struct allocations *allocations, const struct programs *programs,
+                        struct thread_identity *thread)
 {
     struct schedule *schedule = &allocations->schedule;
     bool is_first = !schedule->watchpoints;
     unsigned wanted =
         is_first ? MIN(schedule->pools + 1, WATCHPOINTS - 1U - allocations->follows_objects) : schedule->watchpoints;
-    int result = watch_fixed(allocations, programs, tid, WATCH_SWEEPS)
-                     ?: watch_fixed(allocations, programs, tid, WATCH_COMPACTIONS);
+    int result = watch_fixed(allocations, programs, thread, WATCH_SWEEPS)
+                     ?: watch_fixed(allocations, programs, thread, WATCH_COMPACTIONS);
     for (unsigned i = 0; result == 0 && i < wanted; i++) {
         allocations->watchpoint.address = schedule->watch->first_word + (uint64_t)i * schedule->pool_stride;
-        result = watchpoints_open(&allocations->watchpoint, programs_fd(programs, "on_refill"), tid,
-                                  &allocations->events[i]);
+        result = watch_if_room(allocations, programs_fd(programs, "on_refill"), thread, &allocations->events[i]);
         if (is_first && result == 0)
             schedule->addresses[schedule->watchpoints++] = allocations->watchpoint.address;
     }
-    result = result ?: watch_fixed(allocations, programs, tid, WATCH_MALLOCS);
+    result = result ?: watch_fixed(allocations, programs, thread, WATCH_MALLOCS);
     if (is_first && result == -ENOSPC)
         allocations->fixed[WATCH_MALLOCS].address = 0;
     /* It has ended, or was started by a thread that had its watchpoints already. */
@@ -59,7 +70,7 @@ static int watch_threads(struct allocations *allocations, const struct programs 
         result = tasks_identify(programs, pid, &threads);
         for (size_t i = 0; result == 0 && i < threads.count; i++) {
             struct map_entry *entry = map_insert(&done, threads.items[i].tid);
-            result = !entry ? -ENOMEM : entry->number++ ? 0 : watch_thread(allocations, programs, (pid_t)entry->key);
+            result = !entry ? -ENOMEM : entry->number++ ? 0 : watch_thread(allocations, programs, &threads.items[i]);
         }
     }
     map_release(&done);
