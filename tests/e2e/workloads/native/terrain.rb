@@ -27,5 +27,6 @@ Visit.singleton_methods.each do |name|
   stop = Workload.cpu_time + Float(ARGV[0])
   Visit.public_send(name) while Workload.cpu_time < stop
 end
-Workload.report(signed: Array.new(8) { Fiber.new { Terrain.signed? }.resume }.any?)
+# One signature in 128 is zero. It depends on the stack pointer, and a fiber that has not ended keeps its own stack.
+Workload.report(signed: Array.new(8) { Fiber.new { Fiber.yield(Terrain.signed?) } }.map(&:resume).any?)
 Workload.wait
