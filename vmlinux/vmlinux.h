@@ -258,6 +258,11 @@ struct inet_connection_sock {
     } icsk_ack;
 };
 
+struct tcp_sock {
+    __u32 segs_in, data_segs_in, packets_out;
+    __u64 first_tx_mstamp, delivered_mstamp; /* in microseconds */
+};
+
 struct socket {
     struct file *file;
     struct sock *sk;

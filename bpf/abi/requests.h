@@ -40,7 +40,7 @@ struct socket_record {
     __u64 socket; /* its inode */
     __u64 thread, thread_object, ractor;
     __u64 fiber; /* an execution context if the thread has a fiber scheduler, else 0 */
-    __u64 since; /* STEP_ROUND_TRIP: the write */
+    __u64 since; /* STEP_ROUND_TRIP: the trip took from this to the record's time, less `lag` */
     __u32 lag;   /* of a read over TCP: for about how many jiffies the bytes had lain there */
     __u32 step;
     union {

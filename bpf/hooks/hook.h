@@ -32,7 +32,10 @@ struct socket_state {
     __u64 since; /* when its turn began */
     __u8 turn;
     bool is_accepted, is_tcp, is_ignored, has_replied;
-    __u32 word; /* of a worker: where on its stack the job is */
+    union {
+        __u32 word;       /* of a worker: where on its stack the job is */
+        __u32 empty_acks; /* of a peer: its segments without data, up to the last answer */
+    };
 };
 
 /* By inode. What is known of an env or of a worker of jobs is here too, by its address. */

@@ -7,10 +7,32 @@
 /* A server that has shown no Rack env in this many answers is searched for one only now and then. */
 #define PATIENT_SEARCHES 32
 
+#define LONGEST_HOOK_DELAY_NS 1000000000 /* from a write, whose thread may be preempted, to its hook */
+
 /* A process that serves no requests has no round trips to count. */
 static __always_inline bool may_serve(const struct process *process)
 {
     return process->hooks.env_word || process->hooks.misses;
+}
+
+/*
+ * An answer lies in the socket until its thread has a CPU and the GVL, and TCP notes its coming only in jiffies. But it
+ * times acknowledgements in microseconds, and a peer that answers soon sends no other than the answer itself.
+ */
+static __noinline void time_trip_exactly(struct hook *hook)
+{
+    struct socket_record *record = &hook->scratch->record;
+    const struct tcp_sock *tcp = (const void *)hook->socket;
+    __u32 before = hook->state->empty_acks;
+    hook->state->empty_acks = BPF_CORE_READ(tcp, segs_in) - BPF_CORE_READ(tcp, data_segs_in);
+    if (hook->state->empty_acks != before || BPF_CORE_READ(tcp, packets_out))
+        return;
+
+    __u64 sent = BPF_CORE_READ(tcp, first_tx_mstamp) * 1000, came = BPF_CORE_READ(tcp, delivered_mstamp) * 1000;
+    if (sent > came || came > record->header.time || sent + LONGEST_HOOK_DELAY_NS < record->since)
+        return;
+    record->since = record->header.time - (came - (sent < record->since ? sent : record->since));
+    record->lag = 0;
 }
 
 static __always_inline void report_read(struct hook *hook)
@@ -31,6 +53,8 @@ static __always_inline void report_read(struct hook *hook)
         hook->process->hooks.misses += !may_serve(hook->process);
         send(record, turn == TURN_READING ? STEP_READ : STEP_FIRST_READ, 0);
     } else {
+        if (state->is_tcp)
+            time_trip_exactly(hook);
         describe_peer(&record->peer, hook->socket);
         send(record, STEP_ROUND_TRIP, __builtin_offsetof(struct subject, name) + record->peer.length);
     }

@@ -107,6 +107,20 @@ class RequestsTest < E2E::Test
     assert_operator list[:gvl_wait_s], :>, 0.5 * list[:total_s]
   end
 
+  def test_a_peers_time_leaves_out_waits_for_the_gvl_that_are_shorter_than_a_kernel_tick
+    served = visit({ "list" => 30 }, "nibbler")
+    least, most = served.recording.truth[:list].values_at(:peer_s, :trip_s)
+
+    assert_includes (0.9 * least)..(1.2 * most), served.endpoints.dig("admin/orders#index", :peers, 0, :wait_s)
+  end
+
+  def test_a_local_peers_time_leaves_out_the_wait_for_the_gvl
+    list = visit({ "list" => 2 }, "hog", "local").endpoints.fetch("admin/orders#index")
+
+    assert_operator list[:total_s], :>, 3
+    assert_operator list.dig(:peers, 0, :wait_s), :<, 0.25 * list[:total_s]
+  end
+
   def test_requests_that_wait_for_a_thread_are_a_finding
     served = visit({ "list" => 24 }, connections: 12, style: :close)
     list = served.endpoints.fetch("admin/orders#index")

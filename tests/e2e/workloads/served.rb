@@ -1,9 +1,12 @@
 # frozen_string_literal: true
 
-# served.rb puma|own|relay tcp|unix [hog]: a server whose pages set the env's keys as Rails and Sinatra do.
-# Its database is a child that answers after 5 ms. Once told, it reports what each endpoint did, by its own clocks.
+# served.rb puma|own|relay tcp|unix [hog|nibbler] [local]: a server whose pages set the env's keys as Rails and Sinatra
+# do. Its database is a child that answers after a delay, over TCP unless it is local. A hog keeps the GVL for as long
+# as it may, and a nibbler for 3 ms. Once told, it reports what each endpoint did, by its own clocks.
 
 require "socket"
+
+DELAY = ARGV.include?("nibbler") ? 0.001 : 0.005
 
 # The pages. Every path and parameter has the word "private".
 class Pages
@@ -38,10 +41,11 @@ class Pages
   end
 
   def query(page)
-    socket = Thread.current[:database] ||= TCPSocket.new("127.0.0.1", @database)
+    socket = Thread.current[:database] ||= @database.connect
+    asked = Workload.now
     socket.write("private\n")
-    totals[page][:peer_s] += Float(socket.gets) # the line of the query
-    totals[page][:trips] += 1
+    began, answered = socket.gets.split.map { Float(_1) } # the line of the query
+    totals[page].merge!(peer_s: answered - began, trip_s: answered - asked, trips: 1) { |_, sum, more| sum + more }
   end
 
   def fast(_number)
@@ -94,14 +98,14 @@ def answer(socket, head, app)
   env
 end
 
-database = TCPServer.new("127.0.0.1", 0)
+database = ARGV.include?("local") ? UNIXServer.new(File.expand_path("db.sock")) : TCPServer.new("127.0.0.1", 0)
 reader, writer = IO.pipe
 fork do
   writer.close
   Thread.new do
     loop do
       Thread.new(database.accept) do |socket|
-        socket.write("#{Workload.now.then { |began| sleep(0.005) && (Workload.now - began) }}\n") while socket.gets
+        socket.write("#{Workload.now} #{sleep(DELAY) && Workload.now}\n") while socket.gets
       end
     end
   end
@@ -109,7 +113,7 @@ fork do
   exit!
 end
 
-app = Pages.new(database.addr[1])
+app = Pages.new(database.local_address)
 listener = ARGV[1] == "unix" ? UNIXServer.new(File.expand_path("app.sock")) : TCPServer.new("127.0.0.1", 0)
 listener.setsockopt(:TCP, :NODELAY, true) if ARGV[1] == "tcp"
 case ARGV[0]
@@ -123,7 +127,8 @@ when "puma"
 when "relay" then Thread.new { relay(listener, app) }
 else 3.times { Thread.new { serve_own(listener, app) } }
 end
-Thread.new { loop { Workload.spin(1) } } if ARGV[2] == "hog"
+Thread.new { loop { Workload.spin(1) } } if ARGV.include?("hog")
+Thread.new { loop { Workload.spin(0.003).then { Thread.pass } } } if ARGV.include?("nibbler")
 
 Workload.report(address: ARGV[1] == "unix" ? listener.path : listener.addr[1], database: database.addr[1])
 Workload.ready

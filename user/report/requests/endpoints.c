@@ -17,7 +17,8 @@ static int add_peer(struct time_split *split, struct peer_sum more)
 {
     vec_each(peer, &split->peers) {
         if (peer->wait == more.wait) {
-            *peer = (struct peer_sum){more.wait, figure_add(peer->trips, more.trips), peer->duration + more.duration};
+            peer->trips = figure_add(peer->trips, more.trips);
+            peer->duration += more.duration;
             return 0;
         }
     }
@@ -32,7 +33,8 @@ static int add_request(struct time_split *split, const struct profile *profile, 
     split->parts[PART_QUEUE] += request->queued;
     for (size_t i = 0; i < request->peer_count; i++) {
         const struct profile_trips *trips = &profile->trips.items[request->first_trips + i];
-        TRY(add_peer(split, (struct peer_sum){trips->wait, trips->count, trips->duration}));
+        bool is_tcp = trips->resource && profile->resources.items[trips->resource - 1].kind == RESOURCE_TCP;
+        TRY(add_peer(split, (struct peer_sum){trips->wait, trips->count, trips->duration, !is_tcp}));
     }
     return 0;
 }
@@ -54,6 +56,8 @@ static void add_span(struct time_split *split, const struct profile *profile, co
     split->parts[PART_GVL_WAIT] += span->gvl_wait;
     split->parts[PART_LOCK_WAIT] += span->lock_wait;
     split->parts[PART_POOL_WAIT] += profile->waits.items[span->wait].kind == WAIT_FOR_POOL ? span->duration : 0;
+    bool is_ready = span->state == THREAD_RUN_QUEUE || span->state == THREAD_THROTTLED;
+    split->elsewhere += is_ready || profile->waits.items[span->wait].kind == WAIT_FOR_PEER ? 0 : span->duration;
 }
 
 static int add_samples(const struct sorter *sorter)
@@ -66,7 +70,7 @@ static int add_samples(const struct sorter *sorter)
         if (job && !job->is_counted)
             job->total += span->duration;
         if (job && !job->has_trips && span->duration && profile->waits.items[span->wait].kind == WAIT_FOR_PEER)
-            TRY(add_peer(job, (struct peer_sum){span->wait, FIGURE_UNKNOWN, span->duration}));
+            TRY(add_peer(job, (struct peer_sum){span->wait, FIGURE_UNKNOWN, span->duration, false}));
     }
     for (size_t i = 0; !profile->has_metric[METRIC_WALL] && i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
@@ -86,12 +90,26 @@ static int compare_peers(const void *left, const void *right)
     return a->duration != b->duration ? COMPARE(b->duration, a->duration) : COMPARE(a->wait, b->wait);
 }
 
+/* A thread reads an answer only once it has the GVL. What the parts have over the total is that wait, counted twice. */
+static void take_out_gvl_wait(struct time_split *split)
+{
+    int64_t excess = split->parts[PART_QUEUE] + split->elsewhere - split->total, late = 0;
+    vec_each(peer, &split->peers) {
+        excess += peer->duration;
+        late += peer->ends_at_read ? peer->duration : 0;
+    }
+    double share = (double)MIN(MIN(excess, split->parts[PART_GVL_WAIT]), late) / (double)MAX(late, 1);
+    vec_each(peer, &split->peers)
+        peer->duration -= peer->ends_at_read && share > 0 ? llround(share * (double)peer->duration) : 0;
+}
+
 static void finish(struct time_split *split, const struct profile *profile, bool is_job)
 {
     const bool *has = profile->has_metric;
     const bool is_known[REQUEST_PARTS] = {
         !is_job,         true, has[METRIC_GVL_WAIT], has[METRIC_GC] && has[METRIC_WALL], has[METRIC_LOCK_WAIT],
         has[METRIC_WALL]};
+    take_out_gvl_wait(split);
     for (int part = 0; part < REQUEST_PARTS; part++)
         split->parts[part] = is_known[part] ? split->parts[part] : FIGURE_UNKNOWN;
     split->total = !split->is_counted && is_job && !has[METRIC_WALL] ? FIGURE_UNKNOWN : split->total;

@@ -21,12 +21,14 @@ extern const char *const request_part_titles[REQUEST_PARTS];
 struct peer_sum {
     uint32_t wait;
     int64_t trips, duration; /* `trips` is FIGURE_UNKNOWN where only samples tell of the peer */
+    bool ends_at_read;       /* and not when the answer came, which only TCP tells */
 };
 
 /* The time of some requests. Figures that the recording cannot give are FIGURE_UNKNOWN. */
 struct time_split {
     int64_t total, parts[REQUEST_PARTS];
     VEC(struct peer_sum) peers; /* the longest first */
+    int64_t elsewhere;          /* by samples: neither waiting for a peer nor for a CPU */
     bool is_counted, has_trips;
 };
 

@@ -22,13 +22,12 @@ void request_free(struct request *request)
     free(request);
 }
 
-/* A lag of one jiffy may be none at all. */
 int64_t request_lag(const struct socket_record *record)
 {
     static struct timespec jiffy;
     if (!jiffy.tv_nsec)
         clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
-    return record->lag > 1 && record->lag < INT32_MAX ? MIN(record->lag * jiffy.tv_nsec, LONGEST_WAIT) : 0;
+    return record->lag < INT32_MAX ? MIN(record->lag * jiffy.tv_nsec, LONGEST_WAIT) : 0;
 }
 
 static bool is_same_peer(const struct resource *one, const struct resource *other)
@@ -55,7 +54,7 @@ int trips_add(struct trips_vec *trips, struct resource peer, uint32_t count, int
     return 0;
 }
 
-/* The time from a write to the read has the wait for the GVL in it. The bytes lay in the socket meanwhile. */
+/* One lag is off by up to a jiffy either way, so one trip may seem to take less than nothing. Their sum is fair. */
 int trips_take(struct trips_vec *trips, const struct socket_record *record)
 {
     struct strbuf name = {0};

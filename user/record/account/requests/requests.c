@@ -93,7 +93,8 @@ static int take_read(struct books *books, struct account_process *process, struc
     if (record->step == STEP_FIRST_READ) {
         finish(books, process, state, record->socket);
         request = NULL;
-        TRY(open_request(state, record->socket, time - request_lag(record), &request));
+        int64_t lag = record->lag > 1 ? request_lag(record) : 0; /* one jiffy may be none at all */
+        TRY(open_request(state, record->socket, time - lag, &request));
     }
     if (request && !request->is_answered)
         request->heard = time;
