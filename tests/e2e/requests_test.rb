@@ -95,7 +95,7 @@ class RequestsTest < E2E::Test
   end
 
   def test_nothing_of_a_url_a_header_or_a_query_is_recorded
-    refute_match(/private(?!_bytes INTEGER)/, File.binread(mixed.recording.path)) # but for a column's name
+    refute_match(/hushhush/, File.binread(mixed.recording.path))
   end
 
   def test_a_peers_time_leaves_out_the_wait_for_the_gvl
@@ -168,7 +168,7 @@ class RequestsTest < E2E::Test
   end
 
   def requests(counts)
-    counts.flat_map { |page, count| Array.new(count) { [NAMES[page], "/#{page}/#{_1}?private"] } }.shuffle
+    counts.flat_map { |page, count| Array.new(count) { [NAMES[page], "/#{page}/#{_1}?hushhush"] } }.shuffle
   end
 
   def visit(counts, *more, style: :keep, connections: 1, options: [], **how)
@@ -188,7 +188,7 @@ class RequestsTest < E2E::Test
     port = workload.next_report[:address]
     sockets = %w[fast asleep busy].map do |page|
       TCPSocket.new("127.0.0.1", port).tap do |socket|
-        socket.write("GET /#{page}/1 HTTP/1.1\r\nHost: private\r\n\r\n")
+        socket.write("GET /#{page}/1 HTTP/1.1\r\nHost: hushhush\r\n\r\n")
         page == "fast" ? socket.gets("ok") : workload.next_report
       end
     end

@@ -48,7 +48,7 @@ module E2E
 
     def ask(socket, path)
       first = "GET #{path} HTTP/1.1\r\n"
-      rest = "Host: localhost\r\nCookie: id=private\r\n#{"Connection: close\r\n" if @style == :close}\r\n"
+      rest = "Host: localhost\r\nCookie: id=hushhush\r\n#{"Connection: close\r\n" if @style == :close}\r\n"
       @style == :pause ? socket.write(first) && sleep(0.003) && socket.write(rest) : socket.write(first + rest)
       head = socket.gets("\r\n\r\n") or raise "no answer to #{path}"
       raise "#{path} gave #{head}" if head.match?(%r{\AHTTP/1.. 5})

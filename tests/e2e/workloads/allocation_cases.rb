@@ -20,14 +20,14 @@ class Cases
   def compute = repeat(300_000) { nil }
 
   def every_size
-    repeat(500) do
+    repeat(1200) do
       repeat(1000) { first }
       repeat(1000) { size80 }
       repeat(1000) { size160 }
       repeat(1000) { size320 }
       repeat(6000) { size640 }
     end
-    { first: 500_000, size80: 500_000, size160: 500_000, size320: 500_000, size640: 3_000_000 }
+    { first: 1_200_000, size80: 1_200_000, size160: 1_200_000, size320: 1_200_000, size640: 7_200_000 }
   end
 
   # Both pages, of 1,638 and of 102 slots, begin at the same site each time.

@@ -9,6 +9,7 @@ def evaluate(number)
   klass.class_eval("def method_#{number}; Workload.spin(0.003); Array.new(500) { +'' }; end # def method_1; ...; end",
                    __FILE__, __LINE__ - 1)
   Thread.new { klass.new.public_send("method_#{number}") }.join
+  10_000.times { Math.sin(_1) } # libm's tables are then loaded while the agent warms up, and not by chance later
   Object.send(:remove_const, klass.name)
   sleep 0.1
 end

@@ -8,7 +8,7 @@ require "socket"
 
 DELAY = ARGV.include?("nibbler") ? 0.001 : 0.005
 
-# The pages. Every path and parameter has the word "private".
+# The pages. Every path and parameter has the word "hushhush".
 class Pages
   ROUTES = { "fast" => %w[pages fast], "list" => ["admin/orders", "index"], "rare" => %w[pages rare],
              "asleep" => %w[pages asleep], "busy" => %w[pages busy] }.freeze
@@ -35,7 +35,7 @@ class Pages
     env["action_dispatch.routes"] = self if page == "missing" || ROUTES.key?(page)
     return unless ROUTES.key?(page)
 
-    more = page == "list" ? Array.new(9) { |index| [:"key#{index}", "private"] }.to_h : { id: "private" }
+    more = page == "list" ? Array.new(9) { |index| [:"key#{index}", "hushhush"] }.to_h : { id: "hushhush" }
     env["action_dispatch.request.path_parameters"] = more.merge(%i[controller action].zip(ROUTES[page]).to_h)
     env["action_controller.instance"] = self
   end
@@ -43,7 +43,7 @@ class Pages
   def query(page)
     socket = Thread.current[:database] ||= @database.connect
     asked = Workload.now
-    socket.write("private\n")
+    socket.write("hushhush\n")
     began, answered = socket.gets.split.map { Float(_1) } # the line of the query
     totals[page].merge!(peer_s: answered - began, trip_s: answered - asked, trips: 1) { |_, sum, more| sum + more }
   end
@@ -91,7 +91,7 @@ def relay(listener, app)
 end
 
 def answer(socket, head, app)
-  env = Array.new(12) { |index| ["HTTP_#{index}", "private"] }.to_h
+  env = Array.new(12) { |index| ["HTTP_#{index}", "hushhush"] }.to_h
   env.update("REQUEST_METHOD" => "GET", "PATH_INFO" => head.split[1][/[^?]*/])
   socket.write("HTTP/1.1 #{app.call(env).first} OK\r\nContent-Length: 2\r\n\r\n")
   socket.write("ok")

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inspect/elf/file.h"
-#include "inspect/proc/environment.h"
+#include "inspect/proc/service/environment.h"
 #include "inspect/ruby/layouts.h"
 
 struct ruby_build {

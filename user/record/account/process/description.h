@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inspect/proc/cgroup.h"
-#include "inspect/proc/cluster.h"
+#include "inspect/proc/service/cluster.h"
 #include "store/event/event.h"
 
 /* Any text may be NULL. */

@@ -1,4 +1,4 @@
-#include "inspect/proc/environment.h"
+#include "inspect/proc/service/environment.h"
 
 #include <string.h>
 

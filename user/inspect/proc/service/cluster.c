@@ -1,4 +1,4 @@
-#include "inspect/proc/cluster.h"
+#include "inspect/proc/service/cluster.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

@@ -1,7 +1,7 @@
 /* What a process shows of its place in a cluster. Nothing is asked of the cluster itself. */
 #pragma once
 
-#include "inspect/proc/environment.h"
+#include "inspect/proc/service/environment.h"
 
 /* Each is NULL if it is not known, and else the caller's to free. */
 struct cluster_names {
