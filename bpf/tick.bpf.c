@@ -13,6 +13,7 @@
 #include "tick/waits.h"
 
 #define FINGERPRINT_SLOTS 16384
+#define COVERS_ALL_FRAMES 1 /* in a fingerprint */
 #define MARK_SLOTS 32768
 #define MMAP_LOCK_WANTED 3 /* a writer holds it, or someone waits for it */
 
@@ -35,6 +36,7 @@ struct {
 struct lock_scratch {
     __u64 ractor_node, node, head; /* places in Ruby's circular lists */
     __u64 fingerprint;
+    __u64 stood; /* a parked thread's, from before its stack was read */
     __u32 ticker, listed, parked_count, thread_count, slot_count;
     bool is_whole;
     bool wants_stack;                /* of the task */
@@ -104,39 +106,41 @@ static long fingerprint_step(__u32 index, struct tick *tick)
     return 0;
 }
 
-/* Returns the one that the thread had before. */
-static __noinline __u64 swap_fingerprint(__u32 process, __u64 thread, __u64 fingerprint)
-{
-    __u64 *slot = element_of(&fingerprints, (ruby_mix(ruby_mix(0, process), thread) >> 32) % FINGERPRINT_SLOTS);
-    if (!slot)
-        return 0;
-    __u64 before = *slot;
-    *slot = fingerprint;
-    return before;
-}
-
-/* Whether the parked thread in the scratch stands where it was last reported to. Ruby keeps no count of its runs. */
-static __always_inline bool is_as_reported(struct tick *tick)
+/* Of where the thread in the scratch stands, since Ruby keeps no count of its runs. 0 if that cannot be read. */
+static __noinline __u64 fingerprint_of(struct tick *tick)
 {
     const struct ruby_reader *reader = &tick->walk.reader;
     const struct ruby_layout *layout = &reader->vm->layout;
     struct scratch *scratch = scratch_of(&tick->walk);
+    const struct ruby_thread_scratch *thread = &scratch->thread;
     const __u64 *ec = scratch->ruby.ec;
-    if (ruby_read_ec(reader, &scratch->thread, scratch->ruby.ec))
-        return false;
-    __u64 size = ec[RUBY_EC_STACK] + ec[RUBY_EC_STACK_SIZE] * 8 - ec[RUBY_EC_CFP], count = size / layout->frame_size;
-    if (!count || count > RUBY_CHUNK_FRAMES || ruby_read_control_frames(&tick->walk, ec[RUBY_EC_CFP], count))
-        return false;
+    if (ruby_thread_field(thread, layout->thread_native) || ruby_read_ec(reader, thread, scratch->ruby.ec))
+        return 0;
+    __u64 size = ec[RUBY_EC_STACK] + ec[RUBY_EC_STACK_SIZE] * 8 - ec[RUBY_EC_CFP], depth = size / layout->frame_size;
+    __u64 count = depth < RUBY_CHUNK_FRAMES ? depth : RUBY_CHUNK_FRAMES;
+    if (count && ruby_read_control_frames(&tick->walk, ec[RUBY_EC_CFP], count))
+        return 0;
 
-    __u64 who = ruby_mix(ruby_thread_field(&scratch->thread, layout->thread_self), tick->call->generation);
-    who = ruby_mix(ruby_mix(who, tick->walk.record->header.process), scratch->thread.address);
-    who = ruby_mix(who, tick->locks->record.header.time >>
-                            30); /* a C frame does not say which method: look anew each second */
-    tick->locks->fingerprint = ruby_mix(who, ruby_thread_field(&scratch->thread, layout->thread_name));
+    __u64 who = ruby_mix(ruby_mix(thread->address, ruby_thread_field(thread, layout->thread_self)), ec[RUBY_EC_CFP]);
+    who = ruby_mix(who, ruby_thread_field(thread, layout->thread_name));
+    tick->locks->fingerprint = ruby_mix(who, ruby_thread_field(thread, layout->thread_wanted_mutex));
     bpf_loop(count, fingerprint_step, tick, 0);
+    return tick->locks->fingerprint << 1 | (depth == count ? COVERS_ALL_FRAMES : 0);
+}
 
-    return swap_fingerprint(tick->walk.record->header.process, scratch->thread.address, tick->locks->fingerprint) ==
-           tick->locks->fingerprint;
+/*
+ * Notes where user space knows the thread in the scratch to stand, or 0 for nowhere, and returns whether that is as
+ * before. A C frame does not say which method it is, so a fingerprint holds for a second.
+ */
+static __noinline bool note_as_reported(struct tick *tick, __u64 fingerprint)
+{
+    __u64 who = ruby_mix(ruby_mix(0, tick->walk.record->header.process), scratch_of(&tick->walk)->thread.address);
+    __u64 *slot = element_of(&fingerprints, (who >> 32) % FINGERPRINT_SLOTS);
+    if (!slot)
+        return false;
+    __u64 before = *slot, when = ruby_mix(tick->call->generation, tick->locks->record.header.time >> 30);
+    *slot = ruby_mix(ruby_mix(who, when), fingerprint) * (fingerprint & COVERS_ALL_FRAMES);
+    return before && *slot == before;
 }
 
 /* Lists a Ractor's next thread. One that is parked, on no carrier, has no task for the iterator to come to. */
@@ -154,14 +158,17 @@ static long member_step(__u32 index, struct tick *tick)
     *listed = thread;
     locks->node = scratch->thread[0];
     if (ruby_thread_field(scratch, reader->vm->layout.thread_native)) {
-        swap_fingerprint(tick->walk.record->header.process, thread, 0);
+        note_as_reported(tick, 0);
         return 0;
     }
     *listed |= MEMBER_IS_PARKED;
-    if (locks->parked_count < LOCK_MAX_THREADS && (settings.ticks_find_requests || !is_as_reported(tick)))
+    if (locks->parked_count < LOCK_MAX_THREADS &&
+        (settings.ticks_find_requests || !note_as_reported(tick, fingerprint_of(tick)))) {
         locks->parked[ruby_bounded(locks->parked_count++, LOCK_MAX_THREADS)] = thread;
-    else if (wait_find_mutex(&tick->walk, &locks->wait))
+        *listed |= MEMBER_HAS_MOVED;
+    } else if (wait_find_mutex(&tick->walk, &locks->wait)) {
         wait_send(&locks->wait.record, tick->walk.record->header.process);
+    }
     return 0;
 }
 
@@ -198,6 +205,7 @@ static __always_inline long report_lock(struct tick *tick, __u64 ractor)
         record->has_members = locks->node == locks->head;
     }
 
+    record->header.time = bpf_ktime_get_ns(); /* a tick can be preempted, and all that it lists must exist by then */
     __u64 listed = locks->listed;
     walk_pin(listed);
     if (listed > 2ULL * LOCK_MAX_THREADS)
@@ -261,11 +269,11 @@ static __always_inline int find_task_thread(struct tick *tick)
 
 static __always_inline int find_parked_thread(struct tick *tick, __u32 index)
 {
-    struct scratch *scratch = scratch_of(&tick->walk);
     stack_begin(tick->walk.record, SOURCE_TICK, 0);
-    return ruby_read_thread(&tick->walk.reader, &scratch->thread,
-                            tick->locks->parked[ruby_bounded(index, LOCK_MAX_THREADS)])
-               ?: ruby_read_ec(&tick->walk.reader, &scratch->thread, scratch->ruby.ec);
+    int found = ruby_read_thread(&tick->walk.reader, &scratch_of(&tick->walk)->thread,
+                                 tick->locks->parked[ruby_bounded(index, LOCK_MAX_THREADS)]);
+    tick->locks->stood = found ? 0 : fingerprint_of(tick); /* which also reads its execution context */
+    return tick->locks->stood ? 0 : found ?: RUBY_UNREADABLE;
 }
 
 static __always_inline int find_fiber(struct tick *tick)
@@ -283,9 +291,19 @@ static __noinline bool identify_thread(struct tick *tick, __u32 index)
     return stack_identify(&tick->walk, found);
 }
 
+/* What was read of a thread that ran meanwhile is partly of one place and partly of another. */
+static __always_inline bool has_thread_run(struct tick *tick)
+{
+    const struct task_struct *task = tick->walk.reader.source;
+    struct ruby_thread_scratch *thread = &scratch_of(&tick->walk)->thread;
+    if (tick->walk.record->tid)
+        return is_on_cpu(task) || switches_of(task) != tick->locks->switches;
+    return !tick->locks->stood || ruby_read_thread(&tick->walk.reader, thread, thread->address) ||
+           fingerprint_of(tick) != tick->locks->stood;
+}
+
 static __noinline void send_thread(struct tick *tick)
 {
-    struct task_struct *task = tick->walk.reader.source;
     struct stack_record *record = tick->walk.record;
     struct wait_scratch *wait = &tick->locks->wait;
 
@@ -294,13 +312,9 @@ static __noinline void send_thread(struct tick *tick)
         wait_find(&tick->walk, wait);
     if (*(const volatile __u32 *)&tick->process->id != record->header.process) /* the map has reused its entry */
         record->flags |= SEEN_UNREADABLE;
-    bool has_run = record->tid && (is_on_cpu(task) || switches_of(task) != tick->locks->switches);
-    tick->locks->has_stack = !has_run && stack_send(record, COUNTER_LOST_TICKS) == 0 &&
+    tick->locks->has_stack = !has_thread_run(tick) && stack_send(record, COUNTER_LOST_TICKS) == 0 &&
                              wait_send(&wait->record, record->header.process) && !(record->flags & SEEN_UNREADABLE);
-
-    /* What user space now has is not what the fingerprint stands for. */
-    if (record->tid || !tick->locks->has_stack)
-        swap_fingerprint(record->header.process, scratch_of(&tick->walk)->thread.address, 0);
+    note_as_reported(tick, !record->tid && tick->locks->has_stack ? tick->locks->stood : 0);
 }
 
 /*

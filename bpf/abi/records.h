@@ -74,7 +74,9 @@ struct counters_record {
     struct gc_reading gc;
 };
 
-#define MEMBER_IS_PARKED 1 /* in a member's address: it is on no carrier */
+/* In a member's address. */
+#define MEMBER_IS_PARKED 1 /* it is on no carrier */
+#define MEMBER_HAS_MOVED 2 /* since its last stack was sent. A new one follows, unless it runs again meanwhile */
 
 /* One Ractor's GVL. */
 struct lock_record {

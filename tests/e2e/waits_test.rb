@@ -32,6 +32,15 @@ class WaitsTest < E2E::Test
         assert_lock recording, lock
       end
     end
+
+    test_each "a_thread_that_wakes_while_it_is_read_lends_its_lock_to_no_other_stack#{'_under_mn' if env == MN}",
+              [ruby] do
+      recording = record_attached(start_workload("lock_scramble", 2, ruby:, env:), "--tick-rate", 499)
+      wait = recording.ruby_stacks(metric: "lock-wait")
+
+      assert_operator wait.total, :positive?
+      assert_equal wait.total, wait.with_leaf("Monitor#synchronize").total
+    end
   end
 
   test_each "dump_says_what_each_thread_waits_for" do |ruby|

@@ -186,6 +186,7 @@ static size_t needed_size(const struct record_header *header, size_t size)
         [RECORD_OBJECT] = offsetof(struct object_record, name),
         [RECORD_SURVIVORS] = offsetof(struct survivors_record, survivors),
         [MESSAGE_PROBES_ON] = sizeof(struct probes_record),
+        [MESSAGE_TASK_FOUND] = sizeof(struct task_record),
         [MESSAGE_PROCESS] = sizeof(struct process_message),
         [MESSAGE_CODE_MAP] = sizeof(struct code_map_message),
         [MESSAGE_CODE_MAP_GONE] = sizeof(struct code_map_message),

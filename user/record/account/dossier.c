@@ -152,6 +152,14 @@ static int end_tick(struct books *books, struct dossier *dossier, const struct t
     return 0;
 }
 
+static int take_found_task(struct account_process *process, const struct task_record *record)
+{
+    struct task *task = process_task(process, record->tid, record->totals.began, (int64_t)record->header.time);
+    if (task && !task->has_totals)
+        task_read(task, &record->totals);
+    return task ? 0 : -ENOMEM;
+}
+
 static int take_exit(struct books *books, struct account_process *process, const struct task_record *record)
 {
     int64_t time = (int64_t)record->header.time;
@@ -227,6 +235,8 @@ int dossier_take(struct books *books, struct dossier *dossier, const struct reco
         return ticks_take_lock(books, process, &dossier->tick, record);
     case RECORD_TASK:
         return ticks_take_task(process, record);
+    case MESSAGE_TASK_FOUND:
+        return take_found_task(process, record);
     case RECORD_TICK_END:
         return end_tick(books, dossier, record);
     case MESSAGE_AT_REST:

@@ -175,3 +175,15 @@ Test(time, a_thread_that_only_probes_saw_ends_with_its_last_step)
     cr_assert_eq(ledger_thread(0)->end, MS(15));
     cr_assert_eq(SPAN_SUM(gvl_held, 0), MS(3));
 }
+
+Test(time, cpu_time_counts_from_when_a_task_was_found_though_its_first_tick_is_late_and_its_samples_lost)
+{
+    ledger.totals[1] = (struct task_totals){.began = 1, .cpu = MS(7000)};
+    LEDGER_TAKE(task_record, MESSAGE_TASK_FOUND, 0, .tid = 1, .totals = ledger.totals[1]);
+    LEDGER_TAKE(loss_message, MESSAGE_LOSS, 500, LOSS_SAMPLES_RING, 50);
+    ledger_tick(500, "C-");
+    ledger_close(500);
+
+    cr_assert_eq(ledger.rows.processes.items[0].cpu, MS(500));
+    cr_assert_eq(ledger_weight(SAMPLE_CPU, '['), MS(500));
+}

@@ -17,6 +17,7 @@ enum message_kind {
     MESSAGE_EXITS_LOST, /* a bare header: the exits of some of the process's tasks may not have come */
     MESSAGE_AT_REST,    /* a bare header: the process has not run from its last tick until then */
     MESSAGE_CLOCK,      /* a bare header: all that happened before its time has come */
+    MESSAGE_TASK_FOUND, /* struct task_record: one that was there before the process was found, and its totals then */
     MESSAGE_KINDS,
 };
 

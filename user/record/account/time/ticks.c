@@ -59,6 +59,17 @@ static int take_waiter(struct books *books, struct account_process *process, str
     return tell(tick, address, what);
 }
 
+static int take_member(struct account_process *process, struct tick_state *tick, uint64_t member)
+{
+    uint64_t address = member & ~(uint64_t)(MEMBER_IS_PARKED | MEMBER_HAS_MOVED);
+    struct account_thread *thread = member & MEMBER_HAS_MOVED ? map_get(&process->threads.by_address, address) : NULL;
+    if (thread) {
+        thread->parked = (struct known_stack){0};
+        thread->mutex = 0;
+    }
+    return tell(tick, address, TOLD_MEMBER | (member & MEMBER_IS_PARKED ? TOLD_PARKED : 0));
+}
+
 int ticks_take_lock(struct books *books, struct account_process *process, struct tick_state *tick,
                     const struct lock_record *record)
 {
@@ -75,11 +86,8 @@ int ticks_take_lock(struct books *books, struct account_process *process, struct
     TRY(tell(tick, record->ractor, TOLD_RACTOR | (record->has_members ? TOLD_ALL_MEMBERS : 0)));
     for (size_t i = 0; i < record->waiter_count; i++)
         TRY(take_waiter(books, process, tick, record, record->threads[i], ROLE_WAITS));
-    for (size_t i = 0; i < record->member_count; i++) {
-        uint64_t member = record->threads[record->waiter_count + i];
-        TRY(tell(tick, member & ~(uint64_t)MEMBER_IS_PARKED,
-                 TOLD_MEMBER | (member & MEMBER_IS_PARKED ? TOLD_PARKED : 0)));
-    }
+    for (size_t i = 0; i < record->member_count; i++)
+        TRY(take_member(process, tick, record->threads[record->waiter_count + i]));
     return is_chosen ? take_waiter(books, process, tick, record, record->owner, ROLE_HOLDS | TOLD_CHOSEN)
                      : tell(tick, record->owner, ROLE_HOLDS);
 }

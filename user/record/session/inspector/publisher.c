@@ -123,6 +123,18 @@ static int announce(struct publisher *publisher, uint32_t id, const struct threa
     return 0;
 }
 
+/* CPU time counts from here, and not from the first tick, which a pause of ours or a full ring can put off. */
+static void announce_tasks(struct publisher *publisher, uint32_t id, pid_t pid)
+{
+    struct identity_vec threads = {0};
+    tasks_identify(publisher->state->programs, pid, &threads);
+    vec_each(thread, &threads) {
+        struct task_record found = {{MESSAGE_TASK_FOUND, id, clock_now()}, .tid = thread->tid, .totals = thread->totals};
+        queue_put(&publisher->state->queue, &found.header, sizeof(found));
+    }
+    vec_release(&threads);
+}
+
 void publisher_add_departed(struct publisher *publisher, pid_t pid, const struct departure *departure, int64_t born)
 {
     struct process_message message = {
@@ -165,6 +177,8 @@ int publisher_add(struct publisher *publisher, const struct thread_identity *ide
     bool is_there = result == 0 && tasks_is_still_there(state->programs, identity, NULL);
     if (result == 0 && !is_there)
         programs_remove(state->programs, pid);
+    if (is_there && !born)
+        announce_tasks(publisher, process.id, pid);
     if (is_there) {
         pump_begin(publisher->pump, process.id);
         log_debug("process %d is being sampled", pid);
