@@ -20,10 +20,10 @@
 /* What a task looked like at the last tick. Tids of a process are near each other, so its marks share cache lines. */
 struct task_mark {
     __u32 task; /* a hash of who it is */
-    __u32 switches;
-    __u8 state;
-    bool has_stack;   /* user space has the one that it stands in */
-    bool wants_mutex; /* whose owner may change while it sleeps */
+    __u32 switches : 24;
+    __u8 state : 6;
+    bool has_stack : 1;   /* user space has the one that it stands in */
+    bool wants_mutex : 1; /* whose owner may change while it sleeps */
 };
 
 struct {

@@ -24,7 +24,7 @@ struct settings {
     bool native, kernel;
     bool ticks_read_stacks; /* else they read nothing but the kernel's totals */
     bool ticks_find_requests;
-    bool follows_objects;
+    bool watches_allocations, follows_objects;
 };
 
 /* A Ruby process, by pid. User space adds it; fork copies it; exec and exit remove it. */

@@ -33,7 +33,7 @@ struct tally {
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, MAX_WATCHES);
+    __uint(max_entries, 1); /* set before loading */
     __type(key, __u32);
     __type(value, struct watch);
 } watches SEC(".maps");

@@ -105,10 +105,10 @@ static void check_bpf(struct checkup *checkup, struct finding *finding)
 
     int result = tasks_identify(checkup->programs, getpid(), &threads);
     vec_release(&threads);
+    result = result < 0 ? features_explain_load(result) : programs_await(checkup->programs);
     if (result == 0) {
         finding_yes(finding, "the programs load and attach");
     } else {
-        features_explain_load(result);
         programs_free(checkup->programs);
         checkup->programs = NULL;
     }

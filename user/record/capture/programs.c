@@ -74,6 +74,7 @@ static struct pf2_bpf *open_object(const struct settings *settings)
     bpf_map__set_value_size(object->maps.names, settings->name_slots * sizeof(uint64_t));
     bpf_map__set_max_entries(object->maps.run_queues, settings->cpu_count);
     bpf_map__set_max_entries(object->maps.object_lists, settings->follows_objects ? MAX_FOLLOWING_PROCESSES : 1);
+    bpf_map__set_max_entries(object->maps.watches, settings->watches_allocations ? MAX_WATCHES : 1);
     /* Each CPU may keep 128 entries of an LRU map to itself. */
     bpf_map__set_max_entries(object->maps.ready_since, LOCK_MAX_THREADS + 128 * settings->cpu_count);
     bpf_map__set_max_entries(object->maps.departures, MAX_DEPARTURES + 128 * settings->cpu_count);
@@ -107,6 +108,15 @@ static int load_object(struct programs *programs, struct pf2_bpf *object)
     return 0;
 }
 
+/* libbpf has copied what it needs. These pages are of our own program's file, so a later use brings them back. */
+static void forget_object_file(void)
+{
+    size_t size, page = sysconf(_SC_PAGESIZE);
+    const char *bytes = pf2_bpf__elf_bytes(&size);
+    size_t lead = -(uintptr_t)bytes % page;
+    madvise((void *)(bytes + lead), (size - lead) / page * page, MADV_DONTNEED);
+}
+
 static int attach(struct bpf_program *program, struct bpf_link **link)
 {
     if (!bpf_program__autoload(program))
@@ -124,7 +134,8 @@ static int load_core(struct programs *programs, const char *const *names)
     bpf_program__set_autoload(core->progs.list_running, programs->settings.ticks_read_stacks);
     bpf_program__set_autoload(core->progs.on_cgroup_move, programs->settings.cgroup_id != 0);
     TRY(load_object(programs, core));
-    TRY(verifier_run(&programs->verifier, names));
+    verifier_begin(&programs->verifier, names);
+    forget_object_file();
 
     programs->shared = map_into_memory(core->maps.shared);
     programs->names = map_into_memory(core->maps.names);
@@ -173,9 +184,21 @@ int programs_load(struct settings settings, const char *const *names, struct pro
     return 0;
 }
 
+bool programs_are_loading(const struct programs *programs)
+{
+    return verifier_is_busy(&programs->verifier);
+}
+
+int programs_await(struct programs *programs)
+{
+    int result = verifier_await(&programs->verifier);
+    return result < 0 ? features_explain_load(result) : 0;
+}
+
 int programs_load_more(struct programs *programs, const char *const *names)
 {
-    return verifier_run(&programs->verifier, names);
+    verifier_begin(&programs->verifier, names);
+    return verifier_await(&programs->verifier);
 }
 
 static int load_spares(struct programs *programs)

@@ -11,10 +11,12 @@ struct bpf_program;
 struct programs;
 
 /*
- * Completes `settings`, loads the programs that every session needs and those in `names`, which NULL ends, and attaches
- * to fork, exec and exit. Logs the cause of a failure.
+ * Completes `settings`, loads the programs that every session needs, and attaches to fork, exec and exit. Those in
+ * `names`, which NULL ends, go on loading until programs_await. Both log the cause of a failure.
  */
 int programs_load(struct settings settings, const char *const *names, struct programs **out);
+bool programs_are_loading(const struct programs *programs);
+int programs_await(struct programs *programs);
 
 /* Loads those of `names` that are not yet, which start-up need not wait for. For one thread. Logs nothing. */
 int programs_load_more(struct programs *programs, const char *const *names);

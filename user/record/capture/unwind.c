@@ -11,7 +11,8 @@
 #include "record/capture/arena.h"
 
 enum {
-    ARENA_CELLS = (6 << 20) / sizeof(union unwind_cell), /* a Rails application needs about 4 MiB */
+    FIRST_ARENA_CELLS = (5 << 20) / sizeof(union unwind_cell), /* a Rails application needs about 4 MiB */
+    ARENA_CELLS = (8 << 20) / sizeof(union unwind_cell),
     CELL_LIMIT = (256 << 20) / sizeof(union unwind_cell),
 };
 
@@ -207,7 +208,7 @@ int unwind_publisher_new(struct bpf_object *object, struct unwind_publisher **ou
     publisher->arenas_fd = bpf_object__find_map_fd_by_name(object, "unwind_arenas");
     publisher->code_maps_fd = bpf_object__find_map_fd_by_name(object, "unwind_code_maps");
 
-    int result = add_arena(publisher, ARENA_CELLS);
+    int result = add_arena(publisher, FIRST_ARENA_CELLS);
     if (result < 0) {
         log_error("cannot make a BPF map for unwind tables: %s\n  --no-native does without it.", strerror(-result));
         free(publisher);

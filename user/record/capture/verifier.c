@@ -18,9 +18,9 @@ struct postponed {
     struct strbuf instructions, functions, lines;
     struct bpf_prog_load_opts options;
     _Atomic bool is_verified;
-    int result;
+    _Atomic int result;
     pthread_t thread;
-    bool has_thread;
+    bool has_thread, is_awaited;
 };
 
 static const struct {
@@ -154,23 +154,39 @@ static bool is_listed(const struct postponed *kept, const char *const *names)
     return *names;
 }
 
-int verifier_run(struct verifier *verifier, const char *const *names)
+void verifier_begin(struct verifier *verifier, const char *const *names)
 {
-    int result = 0;
     vec_each(each, verifier) {
         struct postponed *kept = *each;
-        if (!kept->instructions.length || !is_listed(kept, names))
+        kept->is_awaited = is_listed(kept, names);
+        if (!kept->instructions.length || !kept->is_awaited)
             continue;
+        kept->result = -EINPROGRESS;
         int error = thread_start(&kept->thread, "pf2-verifier", verify, kept);
         kept->has_thread = error == 0;
-        result = result ?: error;
+        if (error)
+            kept->result = error;
     }
+}
+
+bool verifier_is_busy(const struct verifier *verifier)
+{
+    vec_each(kept, verifier) {
+        if ((*kept)->result == -EINPROGRESS)
+            return true;
+    }
+    return false;
+}
+
+int verifier_await(struct verifier *verifier)
+{
+    int result = 0;
     vec_each(each, verifier) {
         struct postponed *kept = *each;
         if (kept->has_thread)
             pthread_join(kept->thread, NULL);
         kept->has_thread = false;
-        result = result ?: is_listed(kept, names) ? kept->result : 0;
+        result = result ?: kept->is_awaited ? kept->result : 0;
     }
     return result;
 }
@@ -194,6 +210,7 @@ void verifier_log(const struct bpf_program *program)
 
 void verifier_release(struct verifier *verifier)
 {
+    verifier_await(verifier);
     vec_each(kept, verifier) {
         release_code(*kept);
         free(*kept);

@@ -23,8 +23,11 @@ int verifier_set_up(void);
 /* Loads the object, with stubs. */
 int verifier_load(struct verifier *verifier, struct bpf_object *object);
 
-/* Verifies those of `names`, which NULL ends, that are still stubs. For one thread at a time. */
-int verifier_run(struct verifier *verifier, const char *const *names);
+/* Begins to verify those of `names`, which NULL ends, that are still stubs; and waits for that. For one thread at a
+ * time. */
+void verifier_begin(struct verifier *verifier, const char *const *names);
+bool verifier_is_busy(const struct verifier *verifier);
+int verifier_await(struct verifier *verifier);
 
 bool verifier_is_stub(const struct verifier *verifier, const struct bpf_program *program);
 

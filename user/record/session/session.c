@@ -57,24 +57,27 @@ static int start(struct session *session, const struct session_options *options,
         .kernel = !options->no_kernel,
         .ticks_read_stacks = options->mode != MODE_CPU,
         .ticks_find_requests = options->is_glance,
+        .watches_allocations = options->alloc,
         .follows_objects = options->retained,
     };
     TRY(scope_settings(options, &settings));
     TRY(sources_load(options, settings, &state->programs));
+    TRY(inspector_open(state, &session->inspector_thread, &session->inspector));
+    inspector_prepare(session->inspector, options);
+    TRY(programs_await(state->programs));
     sources_each(source) {
         if (source->start && source_is_wanted(source, options))
             source->start(state);
     }
     TRY(pump_open(state, &session->pump));
     TRY(change_log_open(&state->changes, programs_execs_fd(state->programs)));
-    TRY(inspector_open(state, &session->inspector_thread, session->pump, &session->inspector));
     TRY(prober_start(state, &session->prober_thread, session->pump, &session->prober));
 
     state->start = clock_now();
     TRY(recorder_start(state, writer, &session->recorder));
     TRY(pump_start(session->pump, &session->inspector_thread,
                    session->prober_thread.is_running ? &session->prober_thread : NULL));
-    TRY(inspector_start(session->inspector, options));
+    TRY(inspector_start(session->inspector, options, session->pump));
     if (options->probes == PROBES_ALWAYS || options->alloc || state->awaits_probes)
         worker_await(&session->prober_thread);
     return 0;

@@ -78,7 +78,8 @@ Test(replay, each_timer_record_is_one_sample_at_its_time_in_its_method)
 
 static bool has_totals(const struct record_header *record)
 {
-    return record->kind == MESSAGE_TASK_FOUND || record->kind == RECORD_TASK || record->kind == RECORD_THREAD_EXIT || record->kind == RECORD_EXIT;
+    return record->kind == MESSAGE_TASK_FOUND || record->kind == RECORD_TASK || record->kind == RECORD_THREAD_EXIT ||
+           record->kind == RECORD_EXIT;
 }
 
 /* What the kernel counted for a task: since its birth, or if it is older than the recording, since its first reading.

@@ -350,19 +350,43 @@ static int check_found(const struct inspector *inspector, const struct session_o
     return -ENOEXEC;
 }
 
-int inspector_open(struct session_state *state, struct worker *worker, struct pump *pump, struct inspector **out)
+int inspector_open(struct session_state *state, struct worker *worker, struct inspector **out)
 {
     struct inspector *inspector = *out = calloc(1, sizeof(*inspector));
     if (!inspector)
         return -ENOMEM;
     inspector->state = state;
-    inspector->host_checked = inspector->skips_checked = clock_now();
     inspector->worker = worker;
-    return publisher_init(&inspector->publisher, state, pump);
+    return publisher_init(&inspector->publisher, state);
 }
 
-int inspector_start(struct inspector *inspector, const struct session_options *options)
+static void prepare_for(struct inspector *inspector, pid_t pid, bool is_named)
 {
+    struct identity_vec *threads = &inspector->threads;
+    struct target target;
+    if (tasks_identify(inspector->state->programs, pid, threads) < 0 || !(is_named || threads->items[0].is_in_scope))
+        return;
+    if (target_inspect(&inspector->files, pid, threads->items, threads->count, &target) == 0)
+        publisher_prepare(&inspector->publisher, &target);
+    target_release(&target);
+}
+
+void inspector_prepare(struct inspector *inspector, const struct session_options *options)
+{
+    struct pid_vec all = {0};
+    bool are_named = options->scope == SCOPE_PIDS;
+    if (!scope_has_pids(options))
+        process_list(&all);
+    size_t count = are_named ? options->pid_count : all.count;
+    for (size_t i = 0; i < count && programs_are_loading(inspector->state->programs); i++)
+        prepare_for(inspector, are_named ? options->pids[i] : all.items[i], are_named);
+    vec_release(&all);
+}
+
+int inspector_start(struct inspector *inspector, const struct session_options *options, struct pump *pump)
+{
+    inspector->publisher.pump = pump;
+    inspector->host_checked = inspector->skips_checked = clock_now();
     struct pid_vec pids = {0};
     int result = scope_begin(inspector->state->programs, options, &pids);
     if (result == 0 && options->scope != SCOPE_LAUNCH)

@@ -9,8 +9,11 @@
 struct inspector;
 
 /* Stop the worker, then free it, even after a failure. */
-int inspector_open(struct session_state *state, struct worker *worker, struct pump *pump, struct inspector **out);
+int inspector_open(struct session_state *state, struct worker *worker, struct inspector **out);
 void inspector_free(struct inspector *inspector);
 
+/* While the programs load, reads the files of the processes that inspector_start will find. */
+void inspector_prepare(struct inspector *inspector, const struct session_options *options);
+
 /* Publishes the processes that are running now, and then watches for more on its worker. */
-int inspector_start(struct inspector *inspector, const struct session_options *options);
+int inspector_start(struct inspector *inspector, const struct session_options *options, struct pump *pump);

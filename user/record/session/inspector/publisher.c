@@ -17,9 +17,9 @@ struct published {
     bool is_in_use, was_in_use; /* a stack on its way may name a map that has only just gone out of use */
 };
 
-int publisher_init(struct publisher *publisher, struct session_state *state, struct pump *pump)
+int publisher_init(struct publisher *publisher, struct session_state *state)
 {
-    *publisher = (struct publisher){state, pump, .next_id = 1};
+    *publisher = (struct publisher){state, .next_id = 1};
     return state->options.no_native ? 0 : unwind_publisher_new(programs_object(state->programs), &publisher->unwind);
 }
 
@@ -60,6 +60,12 @@ static int publish_code(struct publisher *publisher, pid_t reader, const struct 
     }
     published->is_in_use = true;
     return 0;
+}
+
+void publisher_prepare(struct publisher *publisher, const struct target *target)
+{
+    struct code_map *map;
+    publish_code(publisher, target->reader, &target->maps, target->ruby, &map);
 }
 
 static void announce_code(struct publisher *publisher, uint32_t process, struct code_map *map)
@@ -129,7 +135,8 @@ static void announce_tasks(struct publisher *publisher, uint32_t id, pid_t pid)
     struct identity_vec threads = {0};
     tasks_identify(publisher->state->programs, pid, &threads);
     vec_each(thread, &threads) {
-        struct task_record found = {{MESSAGE_TASK_FOUND, id, clock_now()}, .tid = thread->tid, .totals = thread->totals};
+        struct task_record found = {
+            {MESSAGE_TASK_FOUND, id, clock_now()}, .tid = thread->tid, .totals = thread->totals};
         queue_put(&publisher->state->queue, &found.header, sizeof(found));
     }
     vec_release(&threads);

@@ -7,7 +7,7 @@
 
 struct publisher {
     struct session_state *state;
-    struct pump *pump;
+    struct pump *pump; /* set it before the first process is added */
     struct code_cache code;
     struct unwind_publisher *unwind;
     struct map code_maps; /* those published, by id */
@@ -16,8 +16,11 @@ struct publisher {
     uint32_t next_id;
 };
 
-int publisher_init(struct publisher *publisher, struct session_state *state, struct pump *pump);
+int publisher_init(struct publisher *publisher, struct session_state *state);
 void publisher_release(struct publisher *publisher);
+
+/* Does the slow part of publisher_add ahead of it: builds the unwind tables. */
+void publisher_prepare(struct publisher *publisher, const struct target *target);
 
 /* `born` is when it began, or 0 if it was running before we looked. -ESRCH if it has gone or exec'd meanwhile. */
 int publisher_add(struct publisher *publisher, const struct thread_identity *identity, const struct target *target,
