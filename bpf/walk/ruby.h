@@ -3,13 +3,15 @@
  * Walks a Ruby stack into keys, leaf first, and sends a frame record for each key that user space does not know.
  *
  * The cost is in the number of reads, so control frames and the value stack are each copied in bulk, and a frame that
- * was seen before costs one look into the table of names and no read at all.
+ * was seen before costs one look into the table of names and no read at all. Next come the calls of a loop's step,
+ * since a CPU's mitigations can make a return dearer than the work on a frame. So a step does many ordinary frames.
  */
 #pragma once
 
 #include "walk/ruby_naming.h"
 
-#define RUBY_TOUCH_FRAMES 16
+#define RUBY_RUN_FRAMES 8
+#define RUBY_SIFT_FRAMES 16
 #define RUBY_MAX_STACK_WORDS (1ULL << 28)
 
 WALK_INLINE __u64 *ruby_key_slot(const struct ruby_walk *walk, __u32 index)
@@ -24,12 +26,43 @@ WALK_INLINE long ruby_cut_chunk(const struct ruby_walk *walk, __u32 index)
     return 1;
 }
 
+/* All bits, or none, with no branch for the verifier to follow. */
+WALK_INLINE __u64 ruby_mask_unless_zero(__u64 value)
+{
+    __u64 either = value | -value;
+    walk_pin(either);
+    return (__u64)((__s64)either >> 63);
+}
+
+/* Keys the frames from `next` on for as long as they are methods with their environments in the window. */
+WALK_INLINE void ruby_key_methods(const struct ruby_walk *walk)
+{
+    struct ruby_scratch *scratch = ruby_scratch_of(walk);
+    for (int i = 0; i < RUBY_RUN_FRAMES && scratch->next < scratch->chunk; i++) {
+        const __u64 *cfp = ruby_control_frame(walk, scratch->next);
+        const __u64 *env = ruby_env_in_window(scratch, cfp[RUBY_CFP_EP]);
+        if (!env)
+            return;
+        struct ruby_place place = {.method = env[0], .flags = env[2] & (RUBY_MAGIC_MASK | RUBY_FLAG_FINISH)};
+        __u64 magic = place.flags & RUBY_MAGIC_MASK, has_code = ruby_mask_unless_zero(magic ^ RUBY_MAGIC_CFUNC);
+        place.iseq = cfp[RUBY_CFP_ISEQ] & has_code;
+        if (has_code & ((magic ^ RUBY_MAGIC_METHOD) | ~ruby_mask_unless_zero(place.iseq)))
+            return;
+        *ruby_key_slot(walk, scratch->next++) = ruby_key(scratch, &place, cfp[RUBY_CFP_PC] & has_code);
+    }
+}
+
 /* First pass over a chunk: a key for each frame, on the guess that its method entry is where it usually is. */
-WALK_FUNCTION long ruby_key_step(__u32 index, void *context)
+WALK_FUNCTION long ruby_key_step(__u32 step, void *context)
 {
     struct ruby_walk *walk = context;
-    const struct ruby_scratch *scratch = ruby_scratch_of(walk);
+    struct ruby_scratch *scratch = ruby_scratch_of(walk);
+    (void)step;
 
+    ruby_key_methods(walk);
+    __u64 index = (*(volatile __u64 *)&scratch->next)++;
+    if (index >= scratch->chunk)
+        return 1;
     if (ruby_is_out_of_time(&walk->reader))
         return ruby_cut_chunk(walk, index);
     ruby_move_window(walk, ruby_control_frame(walk, index)[RUBY_CFP_EP]);
@@ -37,26 +70,38 @@ WALK_FUNCTION long ruby_key_step(__u32 index, void *context)
     return 0;
 }
 
-/* The table has left the CPU's caches since the last sample. Asked for together, its words come back together. */
-WALK_FUNCTION long ruby_touch_step(__u32 index, void *context)
+/*
+ * Second pass: finds the keys that the table does not vouch for. It has left the CPU's caches since the last sample,
+ * and with no branch between them its words come back together.
+ */
+WALK_FUNCTION long ruby_sift_step(__u32 group, void *context)
 {
     const struct ruby_walk *walk = context;
-    const __u64 *keys = ruby_key_slot(walk, index * RUBY_TOUCH_FRAMES);
-#pragma GCC unroll 16
-    for (int i = 0; i < RUBY_TOUCH_FRAMES; i++)
-        ruby_table_get(walk->names, keys[i]);
+    struct ruby_scratch *scratch = ruby_scratch_of(walk);
+    const __u64 *keys = ruby_key_slot(walk, group * RUBY_SIFT_FRAMES);
+    __u64 count = scratch->doubted_count;
+    for (int i = 0; i < RUBY_SIFT_FRAMES; i++) {
+        __u64 epoch = ruby_table_get(walk->names, keys[i]) ^ keys[i];
+        __u64 is_doubted = -((epoch ^ scratch->epochs.old) >> 32) & -((epoch ^ scratch->epochs.young) >> 32);
+        scratch->doubted[ruby_bounded(count, RUBY_CHUNK_FRAMES)] = group * RUBY_SIFT_FRAMES + i;
+        count += (is_doubted & keys[i] & KEY_NAMED) >> 63;
+    }
+    scratch->doubted_count = count;
     return 0;
 }
 
-/* Second pass: names the frames whose keys are new. */
-WALK_FUNCTION long ruby_name_step(__u32 index, void *context)
+/* Third pass: names those. */
+WALK_FUNCTION long ruby_name_step(__u32 step, void *context)
 {
     struct ruby_walk *walk = context;
     struct ruby_scratch *scratch = ruby_scratch_of(walk);
     struct ruby_place *place = &scratch->place;
+    __u32 index = scratch->doubted[ruby_bounded(step, RUBY_CHUNK_FRAMES)];
     __u64 *key = ruby_key_slot(walk, index);
 
-    if (!(*key & KEY_NAMED) || ruby_is_known(walk, *key))
+    if (index >= scratch->chunk)
+        return 1;
+    if (ruby_is_known(walk, *key))
         return 0;
     if (ruby_is_out_of_time(&walk->reader))
         return ruby_cut_chunk(walk, index);
@@ -120,9 +165,10 @@ WALK_FUNCTION long ruby_chunk_step(__u32 index, void *context)
     scratch->chunk = count;
     if (!count || ruby_read_control_frames(walk, at, count))
         return 1;
+    scratch->next = scratch->doubted_count = 0;
     walk_loop(scratch->chunk, ruby_key_step, walk);
-    walk_loop((scratch->chunk + RUBY_TOUCH_FRAMES - 1) / RUBY_TOUCH_FRAMES, ruby_touch_step, walk);
-    walk_loop(scratch->chunk, ruby_name_step, walk);
+    walk_loop((scratch->chunk + RUBY_SIFT_FRAMES - 1) / RUBY_SIFT_FRAMES, ruby_sift_step, walk);
+    walk_loop(scratch->doubted_count, ruby_name_step, walk);
     scratch->done += scratch->chunk;
     return budget_is_spent(&walk->reader.object->budget);
 }

@@ -23,6 +23,9 @@ struct ruby_scratch {
     __u64 salt, hash, identity;
     __u64 done, chunk, total; /* frames */
     __u64 first;              /* of those, the one that is the leaf of `ec` */
+    __u64 next;               /* the first frame of the chunk that has no key yet */
+    __u64 doubted_count;
+    __u8 doubted[RUBY_CHUNK_FRAMES]; /* those of the chunk that may need a name */
     struct ruby_resumption resumption;
     __u64 window_start, window_room; /* `window` has the environments that begin so many bytes from there */
     __u64 env[3];                    /* method entry, parent, flags */
@@ -97,13 +100,18 @@ WALK_INLINE void ruby_move_window(const struct ruby_walk *walk, __u64 ep)
         size < 24 || ruby_read(&walk->reader, scratch->window, size, scratch->window_start) ? 0 : size - 23;
 }
 
+WALK_INLINE bool ruby_env_ends_guess(const struct ruby_scratch *scratch)
+{
+    return scratch->env[0] || (scratch->env[2] & RUBY_ENV_LOCAL);
+}
+
 /* Goes out through a block's environments to the first that holds anything in its method entry's place. */
 WALK_FUNCTION long ruby_guess_method_step(__u32 index, void *context)
 {
     const struct ruby_walk *walk = context;
     const struct ruby_scratch *scratch = ruby_scratch_of(walk);
     (void)index;
-    return scratch->env[0] || (scratch->env[2] & RUBY_ENV_LOCAL) || ruby_read_env(walk, scratch->env[1] & ~3ULL);
+    return ruby_read_env(walk, scratch->env[1] & ~3ULL) || ruby_env_ends_guess(scratch);
 }
 
 /* The same with care: that place may hold a lexical scope, or the $~ and $_ that wrap the method entry. */
@@ -165,7 +173,7 @@ WALK_INLINE __u64 ruby_read_place(struct ruby_walk *walk, __u32 index)
     if (magic == RUBY_MAGIC_CFUNC)
         place->iseq = place->pc = 0;
     else if (magic == RUBY_MAGIC_BLOCK || magic == RUBY_MAGIC_EVAL || magic == RUBY_MAGIC_RESCUE)
-        walk_loop(RUBY_MAX_SCOPES, ruby_guess_method_step, walk);
+        walk_loop(ruby_env_ends_guess(scratch) ? 0 : RUBY_MAX_SCOPES, ruby_guess_method_step, walk);
     else if (magic == RUBY_MAGIC_TOP || magic == RUBY_MAGIC_CLASS)
         scratch->env[0] = 0;
     else if (magic != RUBY_MAGIC_METHOD)
