@@ -201,7 +201,7 @@ class RequestsTest < E2E::Test
   end
 
   def assert_fast_is_labelled(served)
-    assert_equal served.client.counts, served.endpoints.transform_values { _1[:count] }
+    assert_each_request_is_counted served
     assert_equal ["endpoint=pages#fast"],
                  served.recording.ruby_stacks(by: "label:endpoint").with("Pages#fast").stacks.map(&:first).uniq
   end
@@ -210,7 +210,11 @@ class RequestsTest < E2E::Test
     trips = served.endpoints.transform_values { |row| row[:peers].map { _1.values_at(:peer, :round_trips) } }
     expected = { "admin/orders#index" => [[served.peer, 60]], "pages#rare" => [[served.peer, 3]] }
 
-    assert_equal served.client.counts, served.endpoints.transform_values { _1[:count] }
+    assert_each_request_is_counted served
     assert_equal(expected, trips.reject { |_, peers| peers.empty? })
+  end
+
+  def assert_each_request_is_counted(served)
+    assert_equal served.client.counts, served.endpoints.transform_values { _1[:count] }
   end
 end

@@ -164,6 +164,8 @@ static int inspect(struct target_files *files, const struct thread_identity *thr
     TRY(find_interpreter(files, target->reader, target, &search.bias));
     search.build = target->build;
     target->bias = search.bias;
+    target->environment = target->build.environment;
+    target->environment.address += target->environment.address ? search.bias : 0;
     search.is_musl = maps_file(&target->maps, "ld-musl-") ||
                      !(maps_file(&target->maps, "libc.so.6") || maps_file(&target->maps, "libc-2.") ||
                        maps_file(&target->maps, "ld-linux") || maps_file(&target->maps, "ld-2."));

@@ -20,7 +20,8 @@ struct target {
     struct mapping_vec maps;
     const struct mapping *ruby; /* the interpreter's code, in `maps`; NULL if there is none */
     struct ruby_build build;
-    uint64_t bias; /* the process's addresses less the build's */
+    uint64_t bias;                    /* the process's addresses less the build's */
+    struct environ_place environment; /* by the process's addresses */
     struct ruby_vm vm;
     struct gc_reading gc;
     char refusal[256];  /* why a process that has Ruby cannot be profiled, and the cure */

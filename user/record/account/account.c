@@ -1,6 +1,7 @@
 #include "record/account/account.h"
 
 #include "record/account/dossier.h"
+#include "record/symbolize/native.h"
 
 #define BLANK_COMMIT_PERIOD (10 * NS_PER_S)
 
@@ -303,6 +304,8 @@ static int commit(struct account *account, int64_t time, bool is_final, bool is_
 {
     struct books *books = &account->books;
     ruby_names_age(books->names, time);
+    map_each(entry, &books->code_maps)
+        native_rest(entry->pointer, time);
     TRY(gather(account, time, is_final));
     dossier_settle_pool(books, &account->orphans, is_last);
     map_each(entry, &account->dossiers)

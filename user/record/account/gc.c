@@ -180,8 +180,8 @@ void gc_init(struct gc_state *gc, const struct gc_reading *reading, int64_t time
 void gc_read(struct books *books, struct account_process *process, struct gc_state *gc,
              const struct gc_reading *reading, int64_t time)
 {
-    if (reading
-            ->is_unsorted) /* its `info` may still be the last cycle's, or have been read a moment before its count */
+    /* Such a reading's `info` may still be the last cycle's, or have been read a moment before its count. */
+    if (reading->is_unsorted)
         return;
     if (reading->is_valid && !gc->last.is_valid) { /* there was no reading to count from */
         gc->last = *reading;

@@ -243,17 +243,25 @@ bool native_tidy(const struct code_map *map)
 {
     size_t count;
     const struct code_range *ranges = code_map_ranges(map, &count);
-    int64_t now = clock_now();
     bool has_freed = false;
 
     for (size_t i = 0; i < count; i++) {
         struct names *names = ranges[i].module ? ranges[i].module->names : NULL;
-        if (names && names->source)
-            source_rest(names->source, now - SOURCE_IDLE);
         if (names && names->sites.count > SITE_LIMIT) {
             forget_sites(names);
             has_freed = true;
         }
     }
     return has_freed;
+}
+
+void native_rest(const struct code_map *map, int64_t now)
+{
+    size_t count;
+    const struct code_range *ranges = code_map_ranges(map, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct names *names = ranges[i].module ? ranges[i].module->names : NULL;
+        if (names && names->source)
+            source_rest(names->source, now - SOURCE_IDLE);
+    }
 }

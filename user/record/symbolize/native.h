@@ -14,7 +14,10 @@ const struct native_site *native_site_of(const struct code_map *map, const struc
 bool native_has_anchor(const struct code_map *map);
 
 /*
- * Frees the DWARF that the map's modules have not needed for a while, and the sites of any that has too many.
- * Returns true if sites were freed: nothing that native_site_of gave before may then be used.
+ * Frees the sites of any of the map's modules that has too many.
+ * Returns true if it did: nothing that native_site_of gave before may then be used.
  */
 bool native_tidy(const struct code_map *map);
+
+/* Frees the DWARF that the map's modules have not needed for a while. */
+void native_rest(const struct code_map *map, int64_t now);

@@ -9,8 +9,6 @@
 #include "record/symbolize/weave.h"
 #include "store/event/event.h"
 
-#define TIDY_PERIOD (5 * NS_PER_S) /* where stacks are few */
-
 enum {
     RECENT_SLOTS = 4096,
     TIDY_INTERVAL = 256, /* stacks */
@@ -36,7 +34,6 @@ struct stack_builder {
     struct frame lineless; /* the last stack's leaf, if that had to lose its line */
     struct fixed_site gap, unknown, anonymous, jit, compiler;
     size_t stack_count;
-    int64_t tidied;
     struct native_item natives[NATIVE_MAX_FRAMES + 1]; /* one more for `compiler` */
     struct recent recent[RECENT_SLOTS];
 };
@@ -143,11 +140,8 @@ static int name_natives(struct stack_builder *builder, const struct stack_input 
     const struct code_map *map = input->code_map;
     uint32_t id = code_map_id(map);
 
-    if (++builder->stack_count % TIDY_INTERVAL == 0 || input->time - builder->tidied > TIDY_PERIOD) {
-        builder->tidied = input->time;
-        if (native_tidy(map))
-            memset(builder->recent, 0, sizeof(builder->recent));
-    }
+    if (++builder->stack_count % TIDY_INTERVAL == 0 && native_tidy(map))
+        memset(builder->recent, 0, sizeof(builder->recent));
     native->count = MIN(input->native_count, NATIVE_MAX_FRAMES);
     native->has_anchor = native_has_anchor(map);
 

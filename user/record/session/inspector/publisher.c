@@ -109,9 +109,7 @@ static int announce(struct publisher *publisher, uint32_t id, const struct threa
     };
     memcpy(message.traits.version, target->build.version_text, sizeof(message.traits.version));
     description_read(&message.description, pid);
-    struct environ_place environment = target->build.environment;
-    environment.address += environment.address ? target->bias : 0;
-    description_read_names(&message.description, pid, environment);
+    description_read_names(&message.description, pid, target->environment);
     process_read_size(pid, &message.size);
 
     struct thread_identity now;
