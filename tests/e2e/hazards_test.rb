@@ -84,9 +84,12 @@ class HazardsTest < E2E::Test
   private
 
   def posing_as(release, version, machine = "x86_64")
+    skip "no library can be preloaded into a static program" unless dynamic?
     { "LD_PRELOAD" => RUBY.extension("other_uname.c"), "UNAME_RELEASE" => release, "UNAME_VERSION" => version,
       "UNAME_MACHINE" => machine }
   end
+
+  def dynamic? = execute!("readelf", "--program-headers", E2E::PROGRAM).stdout.include?("INTERP")
 
   def locking_up = posing_as("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)")
 

@@ -16,9 +16,13 @@
 
 #define DATA_SIZE ((size_t)128 << 10) /* for each CPU: about a thousand records */
 
+/*
+ * In the order in which they are opened. The kernel writes to the newest event first, so a record is there by the time
+ * that its bell rings. The other way round, the reader could wake, find nothing, and sleep until the next.
+ */
 enum {
-    RECORDS,
     BELL,
+    RECORDS,
     EVENTS
 };
 
@@ -107,7 +111,7 @@ static void set_bell(const struct cpu_watch *cpu, bool is_muted)
 /* -ENODEV if the CPU is offline, -ENOBUFS if we may lock no more memory. Close it after any failure. */
 static int open_cpu(const struct mapping_watch *watch, int number, struct cpu_watch *cpu)
 {
-    TRY(open_event(watch, number, cpu, RECORDS) ?: open_event(watch, number, cpu, BELL));
+    TRY(open_event(watch, number, cpu, BELL) ?: open_event(watch, number, cpu, RECORDS));
     set_bell(cpu, watch->is_muted);
     return 0;
 }
