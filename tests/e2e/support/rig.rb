@@ -41,7 +41,13 @@ module E2E
 
     private
 
-    def free_port = TCPServer.open("127.0.0.1", 0) { _1.addr[1] }
+    # A port that the kernel chose could go to some client's socket before the server binds it. These lie below those.
+    def free_port
+      @last_port = (@last_port || rand(20_000..30_000)) + 1
+      TCPServer.open("127.0.0.1", @last_port) { _1.addr[1] }
+    rescue Errno::EADDRINUSE
+      retry
+    end
 
     def answers?(address)
       Client.new(address).connect.close || true
