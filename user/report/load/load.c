@@ -1,4 +1,5 @@
-/* Merges recordings into a profile. */ #include "report/load/load.h"
+/* Merges recordings into a profile. */
+#include "report/load/load.h"
 
 #include <string.h>
 
@@ -11,7 +12,7 @@
 #include "report/model/launchers.h"
 #include "report/model/waits.h"
 
-    _Static_assert(STORE_MAX_DEPTH <= PROFILE_MAX_DEPTH, "a recording's stacks must fit a profile");
+_Static_assert(STORE_MAX_DEPTH <= PROFILE_MAX_DEPTH, "a recording's stacks must fit a profile");
 
 #define SHORTEST_GAP (100 * NS_PER_MS) /* windows are placed by the wall clock, and may seem to part by a little */
 
