@@ -1,7 +1,8 @@
 #include "report/findings/findings_requests.h"
 
-#define MANY_TRIPS 20 /* for each request, to one peer */
-#define SLOW_PEER 0.5 /* of an endpoint's time, less its queue */
+#define MANY_TRIPS 20  /* for each request, to one peer */
+#define FEWEST_LOOKS 8 /* of samples or ticks, to tell which lines make the trips */
+#define SLOW_PEER 0.5  /* of an endpoint's time, less its queue */
 #define NOTICEABLE (20 * NS_PER_MS)
 #define FEWEST_FOR_A_TAIL 30
 #define LONG_TAIL 4 /* times the median */
@@ -27,12 +28,48 @@ static void name_lines(struct strbuf *text, const struct subject *subject, const
                        size_t count, uint32_t wait, const char *lead)
 {
     struct stack_weights weights;
-    text->failed |= endpoint_weights(&weights, endpoint, subject->profile, count, wait) < 0;
+    text->failed |=
+        endpoint_weights(&weights, endpoint, subject->profile, count, (struct time_choice){.wait = wait}) < 0;
     finding_name_sites(text, subject, &weights, lead);
     vec_release(&weights);
 }
 
-/* Quick trips are seldom seen waiting, but the lines that make them are seen at their other work. */
+/* Names that time's lines, unless few looks saw it or the first is `known`. Returns the first, or else `known`. */
+static uint32_t name_sure_lines(struct strbuf *text, const struct subject *subject, const struct endpoint *endpoint,
+                                struct time_choice choice, uint32_t known, const char *lead)
+{
+    struct stack_weights weights;
+    struct site_table sites;
+    double variance = 0;
+    text->failed |= endpoint_weights(&weights, endpoint, subject->profile, endpoint->seen, choice) < 0;
+    text->failed |= sites_build(&sites, subject->profile, &weights) < 0;
+    vec_each(site, &sites)
+        variance += site->variance;
+    bool is_sure = sites.count && variance * FEWEST_LOOKS <= (double)sites.weight * (double)sites.weight;
+    if (is_sure && sites.items[0].frame != PROFILE_NONE && sites.items[0].frame != known) {
+        known = sites.items[0].frame;
+        finding_name_sites(text, subject, &weights, lead);
+    }
+    vec_release(&sites);
+    vec_release(&weights);
+    return known;
+}
+
+/*
+ * A trip has no stack, so its line must be inferred. The waits can mislead: one slow query outweighs many quick ones,
+ * and a peer on the thread's own CPU answers before the thread has blocked. The client library works for every trip.
+ */
+static void name_makers_of_trips(struct strbuf *text, const struct subject *subject, struct choice choice)
+{
+    uint32_t wait = choice.peer->wait, line = PROFILE_NONE;
+    line = name_sure_lines(text, subject, choice.endpoint, (struct time_choice){.wait = wait}, line,
+                           " That wait is most in ");
+    line = name_sure_lines(text, subject, choice.endpoint, (struct time_choice){wait, .is_of_client = true}, line,
+                           " The client library works most for ");
+    if (line == PROFILE_NONE)
+        name_lines(text, subject, choice.endpoint, choice.endpoint->seen, PROFILE_NONE, " Its time is in ");
+}
+
 const char *find_many_round_trips(const struct subject *subject, struct strbuf *text)
 {
     struct choice worst = {0};
@@ -51,10 +88,7 @@ const char *find_many_round_trips(const struct subject *subject, struct strbuf *
         worst.endpoint->name, trips_each(worst), worst.endpoint->is_job ? "job" : "request",
         subject->profile->waits.items[worst.peer->wait].title, units_time(each(worst.peer->duration, count)).text,
         units_time(each(worst.endpoint->time.total, count)).text);
-    size_t length = text->length;
-    name_lines(text, subject, worst.endpoint, count, worst.peer->wait, " They come from ");
-    if (text->length == length)
-        name_lines(text, subject, worst.endpoint, count, PROFILE_NONE, " Its time is in ");
+    name_makers_of_trips(text, subject, worst);
     return "Fetch those at once: `includes` or `preload` in ActiveRecord, a pipeline or a multi-get elsewhere.";
 }
 

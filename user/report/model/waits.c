@@ -60,7 +60,7 @@ static const struct profile_function *function_at(const struct profile *profile,
 }
 
 /* Only a client library's own frames may lie between it and the wait: it may call back, and that may call another. */
-static const char *service_by_client(const struct profile *profile, uint32_t stack)
+const char *waits_client_of(const struct profile *profile, uint32_t stack)
 {
     for (; stack && function_at(profile, stack)->category != CATEGORY_APPLICATION;
          stack = profile->stacks.items[stack].parent) {
@@ -104,7 +104,7 @@ static int find_services(struct namer *namer)
             return -ENOMEM;
         if (!tried->number++)
             namer->services[span->wait] =
-                service_by_port(resource->number) ?: service_by_client(namer->profile, span->stack);
+                service_by_port(resource->number) ?: waits_client_of(namer->profile, span->stack);
     }
     map_clear(&namer->known);
     return 0;

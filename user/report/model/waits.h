@@ -8,3 +8,6 @@
 
 /* Fills the profile's `waits`, and the `wait` of each span and of all round trips. Returns 0 or -ENOMEM. */
 int waits_name_spans(struct profile *profile);
+
+/* The service in whose client library a stack ends, or NULL. It has the address of a wait's `service`. */
+const char *waits_client_of(const struct profile *profile, uint32_t stack);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "report/model/waits.h"
+
 #define MOST_PEERS 256 /* of one endpoint. More would only make a hostile recording slow */
 
 const char *const request_part_titles[REQUEST_PARTS] = {"queue", "CPU", "GVL wait", "GC", "locks", "connection pool"};
@@ -246,8 +248,18 @@ const char *endpoint_why_uncounted(const struct endpoint *endpoint)
                : NULL;
 }
 
+static bool is_chosen_time(const struct profile *profile, const struct profile_span *span, struct time_choice choice)
+{
+    if (!choice.is_of_client)
+        return choice.wait == PROFILE_NONE || span->wait == choice.wait;
+    const char *service = profile->waits.items[choice.wait].service;
+    bool is_at_work =
+        span->state <= THREAD_RUNNING_FREE || span->state == THREAD_GVL_WAIT || span->state == THREAD_RUN_QUEUE;
+    return service && is_at_work && waits_client_of(profile, span->stack) == service;
+}
+
 int endpoint_weights(struct stack_weights *weights, const struct endpoint *endpoint, const struct profile *profile,
-                     size_t count, uint32_t wait)
+                     size_t count, struct time_choice choice)
 {
     bool *is_chosen = calloc(profile->requests.count + 1, sizeof(*is_chosen));
     int error = is_chosen ? 0 : -ENOMEM;
@@ -255,7 +267,7 @@ int endpoint_weights(struct stack_weights *weights, const struct endpoint *endpo
     for (size_t i = 0; is_chosen && i < MIN(count, endpoint->requests.count); i++)
         is_chosen[endpoint->requests.items[i] + 1] = true;
     vec_each(span, &profile->spans) {
-        if (error == 0 && is_chosen[span->request] && span->duration && (wait == PROFILE_NONE || span->wait == wait))
+        if (error == 0 && is_chosen[span->request] && span->duration && is_chosen_time(profile, span, choice))
             error = vec_push(weights,
                              (struct stack_weight){span->stack, span->duration, span_variance(span, span->duration)});
     }

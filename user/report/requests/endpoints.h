@@ -60,9 +60,15 @@ const char *endpoint_why_uncounted(const struct endpoint *endpoint);
 int endpoint_split(struct time_split *split, const struct endpoint *endpoint, const struct profile *profile,
                    size_t first, size_t end);
 
-/* The wall time of its `count` slowest requests: all of it, or what waited for one thing. */
+/* A part of the time of requests: what waited for `wait`, or with PROFILE_NONE all of it. */
+struct time_choice {
+    uint32_t wait;
+    bool is_of_client; /* instead, what ran or was ready to run in the client library of that peer */
+};
+
+/* That part of the wall time of its `count` slowest requests. */
 int endpoint_weights(struct stack_weights *weights, const struct endpoint *endpoint, const struct profile *profile,
-                     size_t count, uint32_t wait);
+                     size_t count, struct time_choice choice);
 
 /* How many of the first `most` of some rows, the slowest first, can be named: a sum hides which come next. */
 size_t requests_count_named(const struct id_vec *rows, const struct profile *profile, size_t most);
