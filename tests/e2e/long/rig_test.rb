@@ -27,9 +27,12 @@ class RigTest < E2E::Test
     end
   end
 
+  # A database on the thread's own CPU answers before the thread blocks. On an unusual port, it then has no name.
   def test_an_n_plus_one
-    assert_finding "round_trips", /orders#index makes 41 round trips .*PostgreSQL.*#{planted('N+1')}/,
-                   visit("puma", [%w[index /orders]] * 400).first
+    recording, = visit("puma", [%w[index /orders]] * 400)
+    peer = "tcp 127.0.0.1:#{services['RIG_POSTGRES']}( PostgreSQL)?,"
+
+    assert_finding "round_trips", /orders#index makes 41 round trips .* to #{peer}[^(]* \(#{planted('N+1')}/, recording
   end
 
   def test_one_slow_query_in_fifty

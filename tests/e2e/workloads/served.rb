@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
-# served.rb puma|own|relay tcp|unix [hog|nibbler] [local]: a server whose pages set the env's keys as Rails and Sinatra
-# do. Its database is a child that answers after a delay, over TCP unless it is local. A hog keeps the GVL for as long
-# as it may, and a nibbler for 3 ms. Once told, it reports what each endpoint did, by its own clocks.
+# served.rb puma|own|relay|pool tcp|unix [hog|nibbler] [local]: a server whose pages set the env's keys as Rails and
+# Sinatra do. Its database is a child that answers after a delay, over TCP unless it is local. A hog keeps the GVL for
+# as long as it may, and a nibbler for 3 ms. Once told, it reports what each endpoint did, by its own clocks.
 
 require "socket"
 
@@ -90,6 +90,16 @@ def relay(listener, app)
   end
 end
 
+# One thread reads each request, and sixteen take turns to answer.
+def pool(listener, app)
+  heads = Queue.new
+  socket = listener.accept
+  16.times { Thread.new { loop { answer(socket, heads.pop, app) } } }
+  while (head = socket.gets("\r\n\r\n"))
+    heads << head
+  end
+end
+
 def answer(socket, head, app)
   env = Array.new(12) { |index| ["HTTP_#{index}", "hushhush"] }.to_h
   env.update("REQUEST_METHOD" => "GET", "PATH_INFO" => head.split[1][/[^?]*/])
@@ -124,7 +134,7 @@ when "puma"
   server = Puma::Server.new(app, (Puma::Events.null if options.empty?), min_threads: 3, max_threads: 3, **options)
   server.binder.ios << listener
   server.run
-when "relay" then Thread.new { relay(listener, app) }
+when "relay", "pool" then Thread.new { send(ARGV[0], listener, app) }
 else 3.times { Thread.new { serve_own(listener, app) } }
 end
 Thread.new { loop { Workload.spin(1) } } if ARGV.include?("hog")

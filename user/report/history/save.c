@@ -215,6 +215,7 @@ static void save_span(struct saver *saver, const struct profile_span *span)
         .lock_wait = span->lock_wait,
         .lock_blame = span->lock_blame,
         .fiber_wait = span->fiber_wait,
+        .seen = span->request ? saver->profile->requests.items[span->request - 1].end : 0, /* so that it stays in it */
     };
     if (span->resource)
         store_intern_resource(saver->writer, &saver->profile->resources.items[span->resource - 1], &event.resource);

@@ -1,9 +1,5 @@
 #include "report/load/load_requests.h"
 
-#include "base/clock.h"
-
-#define SPAN_DRIFT (250 * NS_PER_MS) /* of where a span is put from when it was seen */
-
 void request_loader_begin_recording(struct request_loader *loader, bool is_of_sums)
 {
     loader->is_of_sums = is_of_sums;
@@ -39,7 +35,7 @@ int request_loader_add(struct request_loader *loader, struct profile *profile, c
         .is_job = interval->kind == INTERVAL_JOB,
         .is_sum = count,
     };
-    struct known_request known = {{key, request.endpoint}, came + request.queued, .end = request.end};
+    struct known_request known = {{key, request.endpoint}, .taken = came + request.queued};
     if (is_kept)
         TRY(request_sums_add(&loader->sums, profile, request, &known.row, &known.number));
     known.number += is_kept;
@@ -64,13 +60,12 @@ int request_loader_add_trips(struct request_loader *loader, struct profile *prof
     return request && request->number ? request_sums_add_trips(profile, request->row, trips) : 0;
 }
 
-/* A worker has a request's id while it still waits for that request, which the times tell. */
-int request_loader_label(const struct request_loader *loader, struct stack_loader *stacks, int64_t start,
-                         int64_t duration, uint32_t *request, uint32_t *labels)
+/* A worker has a request's id while it still waits for that request. A span's start is too rough to tell. */
+int request_loader_label(const struct request_loader *loader, struct stack_loader *stacks, int64_t seen,
+                         uint32_t *request, uint32_t *labels)
 {
     const struct known_request *known = find(loader, *request);
-    bool is_within = known && (loader->is_of_sums || (start >= known->taken - (duration ? SPAN_DRIFT : 0) &&
-                                                      duration <= known->end - known->taken + SPAN_DRIFT));
+    bool is_within = known && (loader->is_of_sums || seen >= known->taken);
     *request = is_within ? known->number : 0;
     return is_within ? stack_loader_add_label(stacks, known->label, labels) : 0;
 }

@@ -6,7 +6,7 @@
 
 struct known_request {
     struct label label;
-    int64_t taken, end;
+    int64_t taken;
     uint32_t row, number; /* its index in the profile, and 1 + that for what ran in it; 0 if a filter has dropped it */
 };
 
@@ -31,7 +31,7 @@ int request_loader_add_trips(struct request_loader *loader, struct profile *prof
 
 /* Replaces `request`, an id of the recording, with its number in the profile or 0, and adds its endpoint to `labels`.
  */
-int request_loader_label(const struct request_loader *loader, struct stack_loader *stacks, int64_t start,
-                         int64_t duration, uint32_t *request, uint32_t *labels);
+int request_loader_label(const struct request_loader *loader, struct stack_loader *stacks, int64_t seen,
+                         uint32_t *request, uint32_t *labels);
 
 void request_loader_release(struct request_loader *loader);

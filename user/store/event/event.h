@@ -147,7 +147,8 @@ enum thread_state {
     X(uint32_t, request, .since = 2, .about = "as a sample's")                                                         \
     X(int64_t, lock_wait, .since = 2)                                                                                  \
     X(int64_t, lock_blame, .since = 2)                                                                                 \
-    X(int64_t, fiber_wait, .since = 2)
+    X(int64_t, fiber_wait, .since = 2)                                                                                 \
+    X(int64_t, seen, TIME, .since = 2, .about = "when it was first seen, if it has a request; 0 stands for its start")
 DECLARE_STRUCT(span_event, SPAN_COLUMNS);
 
 enum resource_kind {

@@ -109,6 +109,26 @@ static void merge(struct store_reader *first, struct store_reader *second)
     store_reader_free(second);
 }
 
+Test(filter, a_span_is_in_a_request_by_when_it_was_seen_wherever_it_lies)
+{
+    struct synthetic made;
+    synthetic_begin_at(&made, NULL, SYNTHETIC_UNIX_START, true);
+    uint32_t thread = synthetic_thread(&made, synthetic_process(&made, 100, "app"), 100, NULL);
+    const int64_t taken = SYNTHETIC_START + 100 * MS;
+    synthetic_span(&made, "c:Thread::Queue#pop",
+                   (struct span_event){thread, .state = THREAD_BLOCKED, .ticks = 1, .start = 105 * MS, 20 * MS,
+                                       .request = 1, .seen = taken - 1});
+    synthetic_span(&made, "c:IO#gets",
+                   (struct span_event){thread, .state = THREAD_BLOCKED, .ticks = 1, .start = 50 * MS, 7 * MS,
+                                       .request = 1, .seen = taken});
+    store_add_interval(made.writer, &(struct interval_event){INTERVAL_REQUEST, thread, .start = taken - 5 * MS, 15 * MS,
+                                                             .labels = synthetic_stack(&made, "l:endpoint=orders"), 1,
+                                                             .queued = 5 * MS});
+    profile = synthetic_load(&made, &(struct profile_filter){.request = 1});
+    cr_assert_eq(profile->spans.count, 1);
+    cr_assert_eq(profile->spans.items[0].duration, 7 * MS);
+}
+
 Test(merge, windows_of_one_process_join_in_order_of_time)
 {
     merge(window(50 * MS, "host", 100, "a;late"), window(0, "host", 100, "a;early"));

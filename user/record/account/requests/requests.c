@@ -24,14 +24,18 @@ static void finish(struct books *books, struct account_process *process, struct 
     request_free(request);
 }
 
-/* Gives `to` what the worker was seen to do under its id from that time on, as far as no commit has stored it. */
-static void hand_on(struct account_process *process, const struct worker_state *worker, int64_t from, uint32_t to)
+/*
+ * Gives `to` what the worker was seen to do under its id, as far as no commit has stored it. Observations are in order
+ * of time, but for those that no tick or sample counts: they keep the time of what they continue.
+ */
+static void hand_on(struct account_process *process, const struct worker_state *worker, uint32_t to)
 {
-    for (size_t i = process->observations.count;
-         i-- > 0 && process->observations.items[i].time >= worker->since - NS_PER_MS;) {
+    for (size_t i = process->observations.count; i-- > 0;) {
         struct observation *seen = &process->observations.items[i];
+        if (seen->count && seen->time < worker->since - NS_PER_MS)
+            return;
         if (seen->request == worker->id)
-            seen->request = seen->time >= from ? to : 0;
+            seen->request = to;
     }
 }
 
@@ -165,9 +169,8 @@ static int take_write(struct books *books, struct account_process *process, stru
             MIN(worker->reading == record->socket ? worker->since : MAX(worker->since, request->heard), time);
         TRY(assign(books, process, request, worker, record));
         request->interval.queued = MAX(taken - request->came, 0);
-        hand_on(process, worker, taken, worker->id);
     } else if (worker && worker->answering == record->socket) {
-        hand_on(process, worker, 0, request->interval.id);
+        hand_on(process, worker, request->interval.id);
     }
     request->heard = MAX(time, request->heard);
     if (!worker || worker->answering != record->socket)

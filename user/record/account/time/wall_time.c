@@ -284,13 +284,15 @@ static void store_observation(struct books *books, const struct account_process 
     int64_t held = portion_take(&(struct portion){seen->gvl_held, length}, seen->queued);
     struct span_event span = {0, seen->stack.id, seen->stack.flags, THREAD_RUN_QUEUE, 0,
                               0, start,          seen->queued,      .gvl_held = held, .request = seen->request};
+    span.seen = seen->request ? MAX(seen->time, books->recording.start + 1) : 0;
     store_span(books, thread, span);
     store_span(books, thread,
                (struct span_event){0, span.stack, span.flags, seen->state, 0, seen->count, start + seen->queued,
                                    seen->duration, seen->gvl_held - held, seen->gvl_wait, seen->gvl_blame,
                                    .resource = seen->state == THREAD_BLOCKED ? seen->stack.resource : 0,
                                    .holder = seen->holder.thread ? thread_use(seen->holder.thread) : 0,
-                                   .lock_wait = seen->wants_mutex ? seen->duration : 0, .request = seen->request});
+                                   .lock_wait = seen->wants_mutex ? seen->duration : 0, .request = span.request,
+                                   .seen = span.seen});
 }
 
 static void close_stretch(struct life *life, struct account_thread *thread, bool is_final)

@@ -9,8 +9,8 @@
 
 /* Turns a recording's ids into the profile's. `labels` comes as those of the event's own. Returns 1, or 0 if the filter
  * drops the event. */
-static int translate(struct loader *loader, int64_t start, int64_t duration, uint32_t *thread, uint32_t *stack,
-                     uint32_t *labels, uint32_t *request)
+static int translate(struct loader *loader, int64_t seen, uint32_t *thread, uint32_t *stack, uint32_t *labels,
+                     uint32_t *request)
 {
     TRY(top_levels_name(&loader->top_levels, loader->profile)); /* the filter goes by the names */
     *thread = index_of(&loader->threads, *thread);
@@ -19,7 +19,7 @@ static int translate(struct loader *loader, int64_t start, int64_t duration, uin
     if (class)
         TRY(stack_loader_add_label(&loader->stacks, (struct label){"class", class}, labels));
     *stack = loader->stacks.stacks.items[*stack];
-    TRY(request_loader_label(&loader->requests, &loader->stacks, start, duration, request, labels));
+    TRY(request_loader_label(&loader->requests, &loader->stacks, seen, request, labels));
     return *thread == PROFILE_NONE || (loader->filter.given.request && !*request)
                ? 0
                : filter_keeps_stack(&loader->filter, loader->profile, *stack, *labels);
@@ -63,7 +63,7 @@ int load_sample(void *context, const struct sample_event *given)
         .metric = metric,
         .flags = given->flags,
     };
-    int is_kept = translate(loader, sample.time, 0, &sample.thread, &sample.stack, &sample.labels, &sample.request);
+    int is_kept = translate(loader, sample.time, &sample.thread, &sample.stack, &sample.labels, &sample.request);
     if (is_kept <= 0)
         return is_kept;
     if (metrics[metric].is_level)
@@ -124,8 +124,8 @@ int load_span(void *context, const struct span_event *given)
         .request = given->request,
         .flags = given->flags,
     };
-    int is_kept =
-        translate(loader, span.start, MAX(span.duration, 1), &span.thread, &span.stack, &span.labels, &span.request);
+    int64_t seen = (given->seen ?: given->start) + loader->source.start;
+    int is_kept = translate(loader, seen, &span.thread, &span.stack, &span.labels, &span.request);
     double share =
         is_kept > 0 ? cut(loader, process_of(loader, span.thread), METRIC_WALL, &span.start, &span.duration) : -1;
     if (share < 0)
