@@ -75,10 +75,10 @@ class RequestsTest < E2E::Test
   def test_the_wait_for_a_request_is_not_part_of_it
     served = visit({ "fast" => 400 }, server: "pool")
     stacks = served.recording.ruby_stacks(metric: "wall", label: "endpoint=pages#fast")
+    timed = served.endpoints["pages#fast"].values_at(:total_s, :queue_s).inject(:-) # by the hooks, with no sample
 
     assert_fast_is_labelled served
-    assert_sampled 0.15, served.client.times["pages#fast"].sum, stacks.total / 1e6, "their wall time",
-                   grain: served.recording.tick_weight
+    assert_sampled 0.15, timed, stacks.total / 1e6, "their wall time", grain: served.recording.tick_weight
   end
 
   def test_the_summary_names_an_n_plus_one_and_a_tail_with_their_lines
