@@ -9,8 +9,6 @@
 /* Ruby 3.2 does not count by pool, so a page's objects are known only if it is watched from start to end. */
 #define RUN_WITHOUT_COUNTERS (24 * NS_PER_MS)
 
-#define SWITCHING_BUDGET_DIVISOR 30 /* of the profiler's time */
-
 #define MALLOC_OVERDRAFT (3 * NS_PER_S) /* 30 ms of hits */
 #define FEW_REFILLS 50                  /* of late: a watch for sweeps stays on a pool that has no more */
 
@@ -145,7 +143,7 @@ int64_t allocations_pace(struct allocations *allocations, int64_t now)
     pace_sweeps(allocations);
     uint64_t before[WATCHPOINTS];
     memcpy(before, schedule->addresses, sizeof(before));
-    schedule_next(schedule, now, allocations->switching_cost * SWITCHING_BUDGET_DIVISOR);
+    schedule_next(schedule, now);
     if (memcmp(before, schedule->addresses, sizeof(before)) == 0)
         return schedule->due;
 
@@ -158,7 +156,7 @@ int64_t allocations_pace(struct allocations *allocations, int64_t now)
         else if (schedule->addresses[i] != before[i])
             perf_set_enabled(&allocations->events[i], false);
     }
-    allocations->switching_cost += (clock_read(CLOCK_THREAD_CPUTIME_ID) - start - allocations->switching_cost) / 16;
+    schedule_count_switch(schedule, clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
     return schedule->due;
 }
 

@@ -22,7 +22,6 @@ struct allocations {
     } fixed[FIXED_WATCHES];
     bool follows_objects;
     struct schedule schedule;
-    int64_t switching_cost;
 };
 
 /* Set `watchpoint`, `follows_objects` and `schedule.watch` first. -ENOSPC if too few watchpoints are free. Release them

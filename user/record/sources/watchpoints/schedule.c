@@ -18,6 +18,9 @@
 #define OVERDRAFT_STEP (150 * NS_PER_MS)
 #define LEAST_SHARE 0.02
 
+#define SWITCHING_BUDGET_DIVISOR 30 /* of the profiler's time */
+#define MOST_SWITCHING_RISE 8       /* times, from one switch to the next */
+
 #define ACTIVITY_MEMORY (500 * NS_PER_MS)
 
 /* Spots are drawn once the same few pages have served this many collections, and for as long as more follow. */
@@ -204,7 +207,18 @@ static void choose(struct schedule *schedule, int64_t now, double slice, bool wa
     schedule->refill_credit -= schedule->watches_refills;
 }
 
-void schedule_next(struct schedule *schedule, int64_t now, int64_t shortest)
+/*
+ * A switch waits for the target's CPU, which a hypervisor may hold up for a tenth of a second. That says nothing of the
+ * next one, so a leap in the cost counts in full only when it has come twice.
+ */
+void schedule_count_switch(struct schedule *schedule, int64_t cost)
+{
+    int64_t believed = MIN(cost, MOST_SWITCHING_RISE * MAX(schedule->last_switching_cost, schedule->switching_cost));
+    schedule->switching_cost += (believed - schedule->switching_cost) / 16;
+    schedule->last_switching_cost = cost;
+}
+
+void schedule_next(struct schedule *schedule, int64_t now)
 {
     struct watch *watch = schedule->watch;
     if (schedule->due && now - schedule->due > MOST_LATE)
@@ -221,7 +235,7 @@ void schedule_next(struct schedule *schedule, int64_t now, int64_t shortest)
     double slice = pages                 ? MAX(schedule->collection_period, SHORTEST_SPOT_SLICE)
                    : schedule->share < 1 ? SHORT_SLICE
                                          : LONG_SLICE;
-    slice = MAX(slice, (double)shortest);
+    slice = MAX(slice, (double)(schedule->switching_cost * SWITCHING_BUDGET_DIVISOR));
     schedule->began = now;
     schedule->due = now + (int64_t)(slice * (0.5 + draw(schedule)));
     watch->spots_until = schedule->due + MOST_LATE;

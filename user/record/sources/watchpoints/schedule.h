@@ -24,6 +24,7 @@ struct schedule {
     uint64_t addresses[WATCHPOINTS]; /* the result: what each is to watch; 0 for nothing */
 
     int64_t began, due, turned, collected, listed;
+    int64_t switching_cost, last_switching_cost; /* the first is a mean of late */
     double share, refill_credit, collection_period;
     bool watches_refills;
     unsigned run_left;
@@ -34,8 +35,11 @@ struct schedule {
     } last; /* the watch's, at `began` */
 };
 
-/* Begins the next slice, which lasts until `due`, and on average no less than `shortest`. */
-void schedule_next(struct schedule *schedule, int64_t now, int64_t shortest);
+/* Begins the next slice, which lasts until `due`. */
+void schedule_next(struct schedule *schedule, int64_t now);
+
+/* Takes in the CPU time in which the watchpoints were moved. Where that is much, slices get longer. */
+void schedule_count_switch(struct schedule *schedule, int64_t cost);
 
 /* How many a pool has had of late, watched or not. */
 static inline double schedule_refills(const struct schedule *schedule, unsigned pool)

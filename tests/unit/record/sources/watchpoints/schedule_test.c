@@ -18,7 +18,7 @@ static int64_t now = NS_PER_S;
 /* Begins a slice, in which each pool makes so many objects. Returns its length. */
 static double run_slice(const int objects[WATCH_POOLS])
 {
-    schedule_next(&schedule, now, 0);
+    schedule_next(&schedule, now);
     watch.hits++;
     for (int pool = 0; pool < WATCH_POOLS; pool++)
         watch.objects[pool] += objects[pool];
@@ -61,6 +61,23 @@ Test(schedule, within_the_budget_a_busy_pool_is_always_watched_and_the_others_fa
 Test(schedule, over_the_budget_each_pool_is_watched_less_and_scaled_to_match)
 {
     cr_assert_float_eq(expect_fair_scales(600 * NS_PER_MS, 4), 0.25, 0.01);
+}
+
+/* Returns the length of the next slice, over the budget. */
+static double slice_after_switches(int count, int64_t cost)
+{
+    while (count--)
+        schedule_count_switch(&schedule, cost);
+    watch.paid_until = now + 600 * NS_PER_MS;
+    return run_slice((int[]){900, 0, 10, 10, 5000});
+}
+
+Test(schedule, dear_switches_lengthen_the_slices_but_one_that_was_held_up_does_not)
+{
+    cr_assert_leq(slice_after_switches(100, 50 * NS_PER_US), 6 * NS_PER_MS);
+    cr_assert_leq(slice_after_switches(1, 100 * NS_PER_MS), 6 * NS_PER_MS);
+    cr_assert_leq(slice_after_switches(1, 50 * NS_PER_US), 6 * NS_PER_MS);
+    cr_assert_geq(slice_after_switches(20, 10 * NS_PER_MS), 100 * NS_PER_MS);
 }
 
 Test(schedule, long_runs_are_as_fair)
