@@ -64,8 +64,9 @@ class CpuTest < E2E::Test
 
   def assert_true_shares(recording)
     stacks = recording.ruby_stacks
-    whole = recording.truth.values.sum
-    recording.truth.each do |method, seconds|
+    truth = recording.truth.except(:paused)
+    whole = truth.values.sum
+    truth.each do |method, seconds|
       assert_cpu_share 0.02, seconds / whole, stacks.share("Mix##{method}"), recording, method
     end
   end

@@ -3,9 +3,9 @@
 require_relative "support/helper"
 
 # Ruby and C frames are in true call order. The truth is the text of workloads/native/chain.{rb,c}.
+# They run one at a time. A JIT that starts next door fills the kernel's notices of mappings if the profiler is held up
+# just then, and native frames are then rightly unknown.
 class NativeTest < E2E::Test
-  parallelize_me!
-
   SECONDS = ENV["PF2_EMULATED"] ? 10 : 0.3
   RATE = ENV["PF2_EMULATED"] ? 59 : 1999
 

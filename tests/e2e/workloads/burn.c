@@ -12,30 +12,43 @@ static double cpu_time(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void *burn(void *seconds)
-{
-    double stop = cpu_time() + *(double *)seconds;
+struct burning {
+    double seconds;
+    double paused; /* by which the clock leapt in a step: it runs on while a hypervisor pauses the machine */
+};
 
-    while (cpu_time() < stop)
+static void *burn(void *context)
+{
+    struct burning *burning = context;
+    double now = cpu_time(), stop = now + burning->seconds, last_step = 1;
+
+    while (now < stop) {
         for (volatile int count = 0; count < 20000; count++)
             continue;
+        double step = cpu_time() - now;
+        burning->paused += step > 0.01 + 20 * last_step ? step : 0;
+        now += last_step = step;
+    }
     return NULL;
 }
 
+/* Both return the seconds for which the machine was paused. */
 static VALUE burn_locked(VALUE self, VALUE duration)
 {
-    double seconds = NUM2DBL(duration);
+    struct burning burning = {NUM2DBL(duration), 0};
 
-    burn(&seconds);
-    return self;
+    (void)self;
+    burn(&burning);
+    return DBL2NUM(burning.paused);
 }
 
 static VALUE burn_unlocked(VALUE self, VALUE duration)
 {
-    double seconds = NUM2DBL(duration);
+    struct burning burning = {NUM2DBL(duration), 0};
 
-    rb_thread_call_without_gvl(burn, &seconds, NULL, NULL);
-    return self;
+    (void)self;
+    rb_thread_call_without_gvl(burn, &burning, NULL, NULL);
+    return DBL2NUM(burning.paused);
 }
 
 /* As a library does that forgets to release the GVL around its I/O. */

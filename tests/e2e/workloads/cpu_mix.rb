@@ -1,9 +1,13 @@
 # frozen_string_literal: true
 
 # Four ways to use a CPU, beside a thread that uses none. Reports the CPU seconds of each, by the thread's own clock.
+# That clock runs on while a hypervisor pauses the machine. Each way returns such time, which is reported apart.
 class Mix
   def ruby_loop
-    Workload.spin(0.15)
+    repeat_for(0.15) do
+      count = 0
+      count += 1 while count < 20_000
+    end
   end
 
   def long_c_call
@@ -15,13 +19,22 @@ class Mix
   end
 
   def system_calls
-    stop = Workload.cpu_time + 0.05
     buffer = +""
-    File.open("/dev/urandom") { |file| file.sysread(65_536, buffer) while Workload.cpu_time < stop }
+    File.open("/dev/urandom") { |file| repeat_for(0.05) { file.sysread(65_536, buffer) } }
   end
 
   def idle
     sleep
+  end
+
+  def repeat_for(seconds)
+    times = [Workload.cpu_time]
+    while times.last < times.first + seconds
+      yield
+      times << Workload.cpu_time
+    end
+    steps = times.each_cons(2).map { |from, to| to - from }
+    steps.each_cons(2).sum { |last, step| step > 0.01 + (20 * last) ? step : 0 }
   end
 end
 
@@ -35,7 +48,9 @@ Workload.wait
 truth = Hash.new(0)
 4.times do
   %i[ruby_loop long_c_call gvl_free_call system_calls].each do |method|
-    truth[method] += Workload.cpu_time_of { mix.send(method) }
+    paused = 0
+    truth[method] += Workload.cpu_time_of { paused = mix.send(method) } - paused
+    truth[:paused] += paused
   end
 end
 Workload.report(truth)
