@@ -60,18 +60,31 @@ class RedmineTest < E2E::Test
     server = start(APP, "serve", port, env: { "TMPDIR" => tmp })
     execute!(APP, "requests", port, 10)
     client = E2E::Client.new(port)
-    rows = record_while("-p", server.pid) { client.run((PAGES.to_a * 11).shuffle) }.summary[:endpoints]
+    pages = (PAGES.to_a * 11).shuffle
+    served = record_while("-p", server.pid) { client.run(pages) }
 
-    assert_equal client.counts, rows.to_h { _1.values_at(:name, :count) }
-    rows.each do |row|
-      median = client.median(row[:name])
-      note_figure row[:name], "#{row[:p50_s]} for #{median}"
-
-      assert_in_delta median, row[:p50_s], [0.003, 0.1 * median].max, row[:name]
-    end
+    assert_equal client.counts, served.summary[:endpoints].to_h { _1.values_at(:name, :count) }
+    times = times_by_name(served, pages.map(&:first))
+    served.summary[:endpoints].each { assert_times client.times[_1[:name]], times[_1[:name]], _1 }
   end
 
   private
+
+  def median(values) = values.sort[values.size / 2]
+
+  def times_by_name(served, names)
+    times = served.sql("SELECT duration / 1e9 AS s FROM interval WHERE kind = 3 ORDER BY start").map { _1[:s] }
+    names.zip(times).group_by(&:first).transform_values { _1.map(&:last) }
+  end
+
+  # Request by request: of so few, one at which the client wakes late can move its median across a gap.
+  def assert_times(clients, recorded, row)
+    errors = clients.zip(recorded).map { |truth, time| (truth - time).abs }
+    note_figure row[:name], "#{row[:p50_s]} for #{median(clients)}"
+
+    assert_in_delta median(recorded), row[:p50_s], 1e-6, row[:name]
+    assert_operator median(errors), :<=, [0.003, 0.1 * median(clients)].max, row[:name]
+  end
 
   def recording
     shared(:recording) do
