@@ -92,7 +92,9 @@ static __always_inline bool enter(struct hit *hit, __u32 index)
         return false;
     }
 
-    tally->hits_paid_until = after_hit(tally->hits_paid_until, hit->time);
+    /* To pay for a slice that has overstayed would take a long rest, and one slice would then stand for all of that. */
+    if (hit->time <= hit->watch->slice_until)
+        tally->hits_paid_until = after_hit(tally->hits_paid_until, hit->time);
     hit->watch->paid_until = larger(hit->watch->paid_until, tally->hits_paid_until);
     hit->watch->hits++;
 
@@ -197,7 +199,8 @@ static __always_inline void weigh_refill(struct hit *hit, __u64 address)
     tally->collections = collections;
 
     hit->object = word_at(page_address + vm->heap.page_free_list);
-    hit->estimate = objects * hit->watch->scale[room_of(hit->pool)] / WATCH_UNIT;
+    __u64 scale = hit->time > hit->watch->slice_until ? WATCH_UNIT : hit->watch->scale[room_of(hit->pool)];
+    hit->estimate = objects * scale / WATCH_UNIT;
     hit->watch->objects[room_of(hit->pool)] += hit->estimate;
     if (list_page(hit, page.slot, collections))
         hit->estimate -= hit->estimate * hit->watch->spot_part[room_of(hit->pool)] / WATCH_UNIT;
@@ -211,7 +214,7 @@ static __always_inline bool weigh_spot(struct hit *hit, __u64 address)
     for (int i = 1; i < WATCHPOINTS; i++)
         index = watch->spots[i].address == address ? i : index;
     struct spot *spot = &watch->spots[ruby_bounded(index, WATCHPOINTS)];
-    if (spot->address != address || watch->owner != hit->process->id || hit->time > watch->spots_until)
+    if (spot->address != address || watch->owner != hit->process->id || hit->time > watch->slice_until)
         return false;
     bool was_taken = spot->is_taken;
     spot->is_taken = word_at(address) != 0;

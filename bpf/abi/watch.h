@@ -38,7 +38,7 @@ struct watch {
     __u32 spot_part[WATCH_POOL_ROOM]; /* the part of the weight, in drawn pages, that spots carry and refills do not */
     __u32 drawn_pages;                /* spots are drawn from this many of `pages` */
     __u64 watched_since[WATCH_POOL_ROOM];
-    __u64 spots_until;
+    __u64 slice_until;   /* after this the slice has overstayed, and a hit stands for no more than itself */
     __u64 mallocs_since; /* from when the count of bytes from malloc has been watched; 0 while it is not */
     struct spot spots[WATCHPOINTS];
 

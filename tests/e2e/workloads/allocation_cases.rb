@@ -19,15 +19,16 @@ class Cases
 
   def compute = repeat(300_000) { nil }
 
+  # The pools take turns, which on Ruby 3.2 are long. It lasts for dozens of each.
   def every_size
-    repeat(1200) do
+    repeat(4800) do
       repeat(1000) { first }
       repeat(1000) { size80 }
       repeat(1000) { size160 }
       repeat(1000) { size320 }
       repeat(6000) { size640 }
     end
-    { first: 1_200_000, size80: 1_200_000, size160: 1_200_000, size320: 1_200_000, size640: 7_200_000 }
+    { first: 4_800_000, size80: 4_800_000, size160: 4_800_000, size320: 4_800_000, size640: 28_800_000 }
   end
 
   # Both pages, of 1,638 and of 102 slots, begin at the same site each time.

@@ -13,8 +13,8 @@
 #define IDLE_TURN (100 * NS_PER_MS)
 #define MOST_LATE (200 * NS_PER_MS) /* a slice that overruns by more is a break */
 
-/* Spots that overstay by more count no longer: a loop hits them again and again, and one line would get all that. */
-#define LATEST_SPOT (2 * SHORT_SLICE)
+/* Hits are scaled for the slices that miss them. In one that lasts too long, that would give a few lines too much. */
+#define MOST_OVERSTAY (2 * SHORT_SLICE)
 
 /* Hits may overdraw their budget for a burst. From there each step halves the time in which refills are watched. */
 #define BURST_OVERDRAFT (300 * NS_PER_MS)
@@ -241,7 +241,7 @@ void schedule_next(struct schedule *schedule, int64_t now)
     slice = MAX(slice, (double)(schedule->switching_cost * SWITCHING_BUDGET_DIVISOR));
     schedule->began = now;
     schedule->due = now + (int64_t)(slice * (0.5 + draw(schedule)));
-    watch->spots_until = schedule->due + LATEST_SPOT;
+    watch->slice_until = schedule->due + MOST_OVERSTAY;
 
     choose(schedule, now, slice, was_hit);
     if (schedule->watches_refills) {
