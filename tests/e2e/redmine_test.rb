@@ -70,8 +70,6 @@ class RedmineTest < E2E::Test
 
   private
 
-  def median(values) = values.sort[values.size / 2]
-
   def times_by_name(served, names)
     times = served.sql("SELECT duration / 1e9 AS s FROM interval WHERE kind = 3 ORDER BY start").map { _1[:s] }
     names.zip(times).group_by(&:first).transform_values { _1.map(&:last) }
@@ -80,10 +78,10 @@ class RedmineTest < E2E::Test
   # Request by request: of so few, one at which the client wakes late can move its median across a gap.
   def assert_times(clients, recorded, row)
     errors = clients.zip(recorded).map { |truth, time| (truth - time).abs }
-    note_figure row[:name], "#{row[:p50_s]} for #{median(clients)}"
+    note_figure row[:name], "#{row[:p50_s]} for #{E2E.median(clients)}"
 
-    assert_in_delta median(recorded), row[:p50_s], 1e-6, row[:name]
-    assert_operator median(errors), :<=, [0.003, 0.1 * median(clients)].max, row[:name]
+    assert_in_delta E2E.median(recorded), row[:p50_s], 1e-6, row[:name]
+    assert_operator E2E.median(errors), :<=, [0.003, 0.1 * E2E.median(clients)].max, row[:name]
   end
 
   def recording

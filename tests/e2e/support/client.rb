@@ -3,6 +3,8 @@
 require "socket"
 
 module E2E
+  def self.median(values) = values.sort[(values.size - 1) / 2]
+
   # An HTTP client that times its requests. `address` is a port on loopback, or the path of a unix socket.
   class Client
     # The seconds that each request took, by the name that it was given.
@@ -24,7 +26,7 @@ module E2E
 
     def counts = times.transform_values(&:size)
 
-    def median(name) = times[name].sort[(times[name].size - 1) / 2]
+    def median(name) = E2E.median(times[name])
 
     def connect
       return UNIXSocket.new(@address) if @address.is_a?(String)

@@ -13,19 +13,25 @@ static void describe_site(struct strbuf *text, const struct subject *subject, co
     strbuf_add(text, ")");
 }
 
+void finding_name_first_sites(struct strbuf *text, const struct subject *subject, const struct site_table *sites,
+                              const char *lead)
+{
+    int named = 0;
+    vec_each(site, sites) {
+        if (site->frame == PROFILE_NONE || named == 2 || (named && site->weight < sites->weight / 20))
+            continue;
+        strbuf_add(text, named++ ? " and " : lead);
+        describe_site(text, subject, site, sites->weight);
+    }
+    strbuf_add(text, named ? "." : "");
+}
+
 void finding_name_sites(struct strbuf *text, const struct subject *subject, const struct stack_weights *weights,
                         const char *lead)
 {
     struct site_table sites;
     text->failed |= sites_build(&sites, subject->profile, weights) < 0;
-    int named = 0;
-    vec_each(site, &sites) {
-        if (site->frame == PROFILE_NONE || named == 2 || (named && site->weight < sites.weight / 20))
-            continue;
-        strbuf_add(text, named++ ? " and " : lead);
-        describe_site(text, subject, site, sites.weight);
-    }
-    strbuf_add(text, named ? "." : "");
+    finding_name_first_sites(text, subject, &sites, lead);
     vec_release(&sites);
 }
 

@@ -22,9 +22,11 @@ struct subject {
 /* If it applies, it appends its evidence to `text` and returns its remedy; else NULL. A failure marks `text`. */
 typedef const char *finding_function(const struct subject *subject, struct strbuf *text);
 
-/* Appends `lead` and the two weightiest owners of some weights, or of a metric, if there are any. */
+/* Appends `lead` and the two weightiest owners of some weights, of their table, or of a metric, if there are any. */
 void finding_name_sites(struct strbuf *text, const struct subject *subject, const struct stack_weights *weights,
                         const char *lead);
+void finding_name_first_sites(struct strbuf *text, const struct subject *subject, const struct site_table *sites,
+                              const char *lead);
 void finding_name_owners(struct strbuf *text, const struct subject *subject, enum metric metric, const char *lead);
 
 /* 100 * major + minor. */

@@ -48,7 +48,7 @@ static uint32_t name_sure_lines(struct strbuf *text, const struct subject *subje
     bool is_sure = sites.count && variance * FEWEST_LOOKS <= (double)sites.weight * (double)sites.weight;
     if (is_sure && sites.items[0].frame != PROFILE_NONE && sites.items[0].frame != known) {
         known = sites.items[0].frame;
-        finding_name_sites(text, subject, &weights, lead);
+        finding_name_first_sites(text, subject, &sites, lead);
     }
     vec_release(&sites);
     vec_release(&weights);

@@ -248,30 +248,44 @@ const char *endpoint_why_uncounted(const struct endpoint *endpoint)
                : NULL;
 }
 
-static bool is_chosen_time(const struct profile *profile, const struct profile_span *span, struct time_choice choice)
+/* Whether a stack ends in the chosen peer's client library. Many spans have the same stack. */
+enum client_verdict {
+    CLIENT_UNJUDGED,
+    CLIENT_OUTSIDE,
+    CLIENT_INSIDE,
+};
+
+static bool is_chosen_time(const struct profile *profile, const struct profile_span *span, struct time_choice choice,
+                           uint8_t *verdicts)
 {
     if (!choice.is_of_client)
         return choice.wait == PROFILE_NONE || span->wait == choice.wait;
     const char *service = profile->waits.items[choice.wait].service;
     bool is_at_work =
         span->state <= THREAD_RUNNING_FREE || span->state == THREAD_GVL_WAIT || span->state == THREAD_RUN_QUEUE;
-    return service && is_at_work && waits_client_of(profile, span->stack) == service;
+    if (!service || !is_at_work)
+        return false;
+    if (verdicts[span->stack] == CLIENT_UNJUDGED)
+        verdicts[span->stack] = waits_client_of(profile, span->stack) == service ? CLIENT_INSIDE : CLIENT_OUTSIDE;
+    return verdicts[span->stack] == CLIENT_INSIDE;
 }
 
 int endpoint_weights(struct stack_weights *weights, const struct endpoint *endpoint, const struct profile *profile,
                      size_t count, struct time_choice choice)
 {
     bool *is_chosen = calloc(profile->requests.count + 1, sizeof(*is_chosen));
-    int error = is_chosen ? 0 : -ENOMEM;
+    uint8_t *verdicts = calloc(profile->stacks.count, 1);
+    int error = is_chosen && verdicts ? 0 : -ENOMEM;
     *weights = (struct stack_weights){0};
     for (size_t i = 0; is_chosen && i < MIN(count, endpoint->requests.count); i++)
         is_chosen[endpoint->requests.items[i] + 1] = true;
     vec_each(span, &profile->spans) {
-        if (error == 0 && is_chosen[span->request] && span->duration && is_chosen_time(profile, span, choice))
+        if (error == 0 && is_chosen[span->request] && span->duration && is_chosen_time(profile, span, choice, verdicts))
             error = vec_push(weights,
                              (struct stack_weight){span->stack, span->duration, span_variance(span, span->duration)});
     }
     free(is_chosen);
+    free(verdicts);
     return error;
 }
 
